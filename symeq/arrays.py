@@ -1,0 +1,23 @@
+"""Names for the array types used throughout."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+def frozen(values: ArrayLike) -> Floats:
+    """A read-only float copy, for the fields of immutable results."""
+    copy = np.array(values, dtype=np.float64)
+    copy.flags.writeable = False
+    return copy
+
+
+def norms(matrix: Floats) -> Floats:
+    """The length of each column, without overflow or underflow of the squares."""
+    largest = np.abs(matrix).max(axis=0, initial=0.0)
+    return largest * np.linalg.norm(matrix / np.where(largest > 0, largest, 1.0), axis=0)

@@ -1,0 +1,1 @@
+"""Best-subset search on a compressed least-squares problem. Arrays only, no sympy."""

@@ -1,0 +1,101 @@
+"""The compressed least-squares problem that every learner hands to the search."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy
+
+from symeq.arrays import Floats, norms
+from symeq.search.lanes import lane_matrix
+
+Model = tuple[int, ...]
+"""The columns of a model, in rising order."""
+
+# A unit rss this small is rounding, which says nothing about the noise.
+EXACT_RSS = 1e-24
+
+
+def compress(block: Floats) -> Floats:
+    """A matrix with the same inner products of columns and no more rows than columns. May spoil `block`."""
+    rows, columns = block.shape
+    if rows <= columns:
+        return block
+    return scipy.linalg.qr(block, overwrite_a=True, mode="raw", check_finite=False)[1]
+
+
+def merge(factors: Sequence[Floats]) -> Floats:
+    """The compressed form of all the rows behind several compressed blocks."""
+    return compress(np.vstack(factors))
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """min |y - K w| over subsets of K's columns, in unit columns and at most one row more than columns.
+
+    Residual sums of squares in `search` and `bayes` are in these units, so shares of |y|².
+    """
+
+    columns: Floats
+    """(terms + 1, padded height): each unit column of K as a row, then the unit response."""
+    height: int
+    scales: Floats
+    """The original length of each column, the response last. One where the column is zero."""
+    rows: int
+    """The number of observations behind the problem."""
+
+    @classmethod
+    def from_factor(cls, factor: Floats, rows: int) -> "Problem":
+        """From [K y], or any matrix with the same inner products of columns."""
+        if factor.shape[0] > factor.shape[1]:
+            factor = compress(np.array(factor, order="F"))
+        scales = norms(factor)
+        scales[scales == 0] = 1.0
+        columns = lane_matrix(factor.shape[1], len(factor))
+        columns[:, : len(factor)] = (factor / scales).T
+        return cls(columns, len(factor), scales, rows)
+
+    @property
+    def terms(self) -> int:
+        return len(self.columns) - 1
+
+    @property
+    def matrix(self) -> Floats:
+        """(height, terms): the unit columns."""
+        return self.columns[:-1, : self.height].T
+
+    @property
+    def response(self) -> Floats:
+        return self.columns[-1, : self.height]
+
+    @cached_property
+    def lowest_rss(self) -> float:
+        """No model leaves less than this."""
+        if self.height <= self.terms:
+            return 0.0
+        return float(self.triangle(range(self.terms))[-1, -1] ** 2)
+
+    def triangle(self, model: Sequence[int]) -> Floats:
+        """The triangular factor of these unit columns and then the response."""
+        return np.asarray(np.linalg.qr(self.columns[[*model, self.terms], : self.height].T, mode="r"))
+
+    def restricted(self, kept: Sequence[int]) -> "Problem":
+        """The problem on some of the columns, which are renumbered in the order given."""
+        picks = [*kept, self.terms]
+        return Problem.from_factor(self.columns[picks, : self.height].T * self.scales[picks], self.rows)
+
+    def solve(self, model: Sequence[int]) -> tuple[Floats, Floats]:
+        """The least-squares coefficients in the original units, and a root C of (KᵀK)⁻¹ = C Cᵀ.
+
+        Dependent columns share their coefficient: the solution is the shortest in unit columns.
+        """
+        picks = list(model)
+        left, singular, right = np.linalg.svd(self.matrix[:, picks], full_matrices=False)
+        kept = singular > 1e-14 * singular.max(initial=0.0)
+        root = right[kept].T / singular[kept] / self.scales[picks, None]
+        return root @ (left[:, kept].T @ self.response) * self.scales[-1], root
+
+    def condition(self, model: Sequence[int]) -> float:
+        """The condition number of a model's unit columns."""
+        return float(np.linalg.cond(self.matrix[:, list(model)])) if len(model) else 1.0

@@ -1,0 +1,224 @@
+"""The semi-comprehensive search: up the sizes, with proof while a budget lasts and by elimination after."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from symeq.arrays import Floats, Ints
+from symeq.parallel import Runner
+from symeq.search.exact import search_size
+from symeq.search.local import Neighbours, backward_order
+from symeq.search.problem import Model, Problem
+from symeq.search.rating import rate
+from symeq.search.space import Constraints, Leaders, measure
+
+# Models scoring this far below the best (a factor of 400) need not be found. Their mass is estimated.
+WINDOW = 6.0
+# Sizes up to this far above the best are its real rivals, and may use the whole budget.
+_NEAR = 2
+# Larger sizes get this share of it: enough to finish the proof where bounds work.
+_FAR_SHARE = 0.1
+# Elimination keeps as many terms as give this many subsets per unit of budget, trusting bounds for the rest.
+_SUBSETS_PER_WORK = 20
+# Past this many candidates, one node of the exact search outgrows the budget.
+_WIDEST_EXACT = 1000
+_SMALLEST_RSS = 1e-32
+
+
+class Judge(Protocol):
+    """Scores models, higher being better. The search itself knows only sums of squares."""
+
+    def score(self, models: Ints, rss: Floats) -> Floats:
+        """For the rows of `models`, all of one size."""
+
+    def bound(self, required: Model, size: int, rss: Floats) -> Floats:
+        """No model of the family with these required columns scores more. Falls as rss rises."""
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """The models made of the required columns and any of the candidates."""
+
+    constraints: Constraints
+    candidates: Ints
+
+
+@dataclass(frozen=True)
+class Plan:
+    largest: int
+    """The most columns in a model, required ones included."""
+    budget: float = 3e9
+    """Work in screened models, about a second on one core. Not seconds, so that results repeat."""
+    top: int = 16
+    patience: int = 6
+    """How many sizes past the best are tried before the score is taken to have peaked."""
+    thorough: bool = False
+    """Whether every size up to `largest` may use the whole budget."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    leaders: list[Leaders]
+    work: int
+    proved_size: int
+    """No model up to this size was missed that comes within WINDOW of the best."""
+    eliminated: int
+
+
+class _Lineage:
+    """One family's leaders at each size."""
+
+    def __init__(self, problem: Problem, family: Family, plan: Plan) -> None:
+        self.constraints, self.candidates = family.constraints, family.candidates
+        self.required = family.constraints.required
+        self.sizes = range(len(self.required), min(plan.largest, len(self.required) + len(self.candidates)) + 1)
+        self.neighbours = Neighbours(problem, self.constraints, self.candidates, plan.largest)
+        self.leaders = {size: Leaders.empty(plan.top, size) for size in self.sizes}
+        self._extended: dict[int, bytes] = {}
+
+    def guess(self, size: int) -> None:
+        """Grow the leaders of the size below, swap, and let any gain flow back down."""
+        leaders = self.leaders[size]
+        if size == self.sizes.start:
+            self.neighbours.offer(leaders, np.array([self.required], np.int64))
+            return
+        parents = self.leaders[size - 1].found().models
+        if size == self.sizes.start + 1:  # The required columns may break a sign rule until one is added.
+            parents = np.array([self.required], np.int64)
+        if self._extended.get(size) != parents.tobytes():
+            self._extended[size] = parents.tobytes()
+            self.neighbours.add(leaders, parents)
+        self.neighbours.swap(leaders)
+        while size > self.sizes.start + 1 and np.isfinite(self.leaders[size].rss[0]):
+            smaller = self.leaders[size - 1]
+            before = smaller.rss[0]
+            self.neighbours.offer(smaller, self.neighbours.deletions(self.leaders[size].models[0]))
+            if smaller.rss[0] == before:
+                break
+            self.neighbours.swap(smaller)
+            size -= 1
+
+
+class _Search:
+    def __init__(self, problem: Problem, families: Sequence[Family], judge: Judge, plan: Plan, runner: Runner):
+        self.problem, self.judge, self.plan, self.runner = problem, judge, plan, runner
+        self.lineages = [_Lineage(problem, family, plan) for family in families]
+        self.best_score, self.best_size, self.work = -math.inf, 0, 0
+        self._scored: dict[tuple[int, int], bytes] = {}
+
+    def rescore(self, lineage: _Lineage, sizes: Sequence[int]) -> None:
+        for size in sizes:
+            models = lineage.leaders[size].found().models
+            if self._scored.get((id(lineage), size), b"") == models.tobytes() + b"." * len(models):
+                continue
+            self._scored[id(lineage), size] = models.tobytes() + b"." * len(models)
+            score = float(self.judge.score(models, measure(self.problem, lineage.constraints, models)).max())
+            if score > self.best_score:
+                self.best_score, self.best_size = score, size
+
+    def matters(self, lineage: _Lineage, size: int) -> bool:
+        """Whether a model of this size could come near the best, even fitting as well as all terms do."""
+        if size not in lineage.sizes:
+            return False
+        lowest = np.array([max(self.problem.lowest_rss, _SMALLEST_RSS)])
+        return bool(self.judge.bound(lineage.required, size, lowest)[0] > self.best_score - WINDOW)
+
+    def cap(self, lineage: _Lineage, size: int) -> float:
+        """An rss above which no model of this size comes near the best."""
+        low, high = math.log(max(self.problem.lowest_rss, _SMALLEST_RSS)), 0.0
+        for _ in range(5):
+            grid = np.linspace(low, high, 17)
+            near = int((self.judge.bound(lineage.required, size, np.exp(grid)) > self.best_score - WINDOW).sum())
+            if near == len(grid):
+                return math.inf
+            low, high = grid[max(near - 1, 0)], grid[near]
+        return math.exp(high)
+
+    def delete_backwards(self, lineage: _Lineage) -> None:
+        if self.problem.rows <= self.problem.terms + 1 or len(lineage.candidates) > _WIDEST_EXACT:
+            return
+        order = np.concatenate([lineage.required, backward_order(self.problem, lineage.required, lineage.candidates)])
+        for size in lineage.sizes[: len(order) - len(lineage.required) + 1]:
+            if not self.matters(lineage, size) and size > self.best_size:
+                break
+            lineage.neighbours.offer(lineage.leaders[size], order[None, :size].astype(np.int64))
+            self.rescore(lineage, [size])
+
+    def guess(self, size: int) -> None:
+        for lineage in self.lineages:
+            if size in lineage.sizes:
+                lineage.guess(size)
+                self.rescore(lineage, range(lineage.sizes.start, size + 1))
+
+    def solve(self, lineage: _Lineage, size: int, candidates: Ints, budget: float) -> bool:
+        if len(candidates) > _WIDEST_EXACT and size > len(lineage.required) + 1:
+            return False
+        effort = search_size(
+            self.problem,
+            lineage.constraints,
+            candidates,
+            lineage.leaders[size],
+            self.runner,
+            self.cap(lineage, size),
+            budget,
+        )
+        self.work += effort.work
+        self.rescore(lineage, [size])
+        return effort.complete
+
+    def survivors(self, lineage: _Lineage, size: int, budget: float) -> Ints:
+        """The best-rated candidates at this size and its neighbours, as many as the budget can search."""
+        around = [lineage.leaders[near] for near in range(size - 1, size + 3) if near in lineage.sizes]
+        rating = rate(around, self.problem.terms, 1.0)[lineage.candidates]
+        count = int(np.count_nonzero(rating))
+        while math.comb(count, size - len(lineage.required)) > _SUBSETS_PER_WORK * budget:
+            count -= 1
+        return lineage.candidates[np.argsort(-rating, kind="stable")[:count]]
+
+    def run(self) -> Outcome:
+        plan, first = self.plan, min(lineage.sizes.start for lineage in self.lineages)
+        self.guess(first)
+        for lineage in self.lineages:
+            self.delete_backwards(lineage)
+        for size in range(first, plan.largest + 1):
+            hopeless = size > self.best_size + _NEAR and not any(self.matters(each, size) for each in self.lineages)
+            if self.runner.expired or hopeless or size > max(self.best_size, first) + plan.patience:
+                break
+            self.guess(size)
+        proved, eliminated, far_budget = first - 1, 0, _FAR_SHARE * plan.budget
+        for size in range(first, plan.largest + 1):
+            near = plan.thorough or size <= max(self.best_size, first) + _NEAR
+            proving = proved == size - 1
+            if self.runner.expired or not (near or proving):
+                break
+            open_lineages = [lineage for lineage in self.lineages if self.matters(lineage, size)]
+            if open_lineages:
+                self.guess(size)
+            for lineage in open_lineages:
+                before, left = self.work, plan.budget - self.work
+                proving = proving and self.solve(lineage, size, lineage.candidates, left if near else far_budget)
+                far_budget -= 0 if near else self.work - before
+                if near and not proving:
+                    share = _FAR_SHARE * plan.budget / 4
+                    survivors = self.survivors(lineage, size, share)
+                    eliminated = max(eliminated, len(lineage.candidates) - len(survivors))
+                    self.solve(lineage, size, survivors, share)
+                    lineage.guess(size)
+                    self.rescore(lineage, range(lineage.sizes.start, size + 1))
+            proved = size if proving else proved
+        lists = [leaders.found() for lineage in self.lineages for leaders in lineage.leaders.values()]
+        return Outcome([leaders for leaders in lists if len(leaders.rss)], self.work, proved, eliminated)
+
+
+def semi_comprehensive_search(
+    problem: Problem, families: Sequence[Family], judge: Judge, plan: Plan, runner: Runner
+) -> Outcome:
+    """The leaders of each family and size that could matter to the judge.
+
+    Quick guesses at every size come first. Their best score caps the rss worth finding at each size, which
+    lets the exact search skip most of its tree, and whole sizes once even all terms together fall short.
+    """
+    return _Search(problem, families, judge, plan, runner).run()
