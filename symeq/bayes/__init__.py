@@ -1,0 +1,1 @@
+"""Evidence, priors and posterior probabilities of models. Arrays only, no sympy."""

@@ -1,0 +1,207 @@
+"""Choosing among the subsets of one compressed problem: the step that every learner shares."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from symeq.arrays import Flags, Floats, Ints
+from symeq.bayes.criteria import InformationCriterion, empirical_evidence
+from symeq.bayes.evidence import Evidence, ZellnerSiow
+from symeq.bayes.posterior import Posterior, every_model, is_enumerable, score_models, summarise
+from symeq.bayes.prior import ModelPrior, PosteriorScore
+from symeq.bayes.walk import Scored, sample_unlisted
+from symeq.errors import InputError
+from symeq.parallel import Runner
+from symeq.search.dependence import duplicates, independent_columns
+from symeq.search.problem import Problem
+from symeq.search.rating import published_search, rate
+from symeq.search.scs import Family, Plan, semi_comprehensive_search
+from symeq.search.space import Constraints, Leaders
+
+CRITERIA = ("evidence", "empirical", "rating", "aic", "bic", "adjusted_r2")
+METHODS = ("auto", "scs")
+MODEL_PRIORS = ("sparse", "uniform")
+# Beyond this a sum of terms is no longer an equation to read, and each size costs its square to search.
+DEFAULT_LARGEST = 100
+# The price, in nats of prior, of one degree of a term's complexity.
+_COMPLEXITY_PRICE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """What the user asked of the choice, by column number."""
+
+    complexity: Floats
+    """Per column. Simpler terms are likelier, and stand for their duplicates."""
+    log_odds: Floats
+    """The user's prior odds per column; minus infinity leaves a column out."""
+    intercept: int | None = None
+    constraints: Constraints = field(default_factory=Constraints)
+    max_terms: int | None = None
+    criterion: str = "evidence"
+    model_prior: str = "sparse"
+    method: str = "auto"
+    known_noise: bool = False
+    budget: float = Plan.budget
+    patience: int = Plan.patience
+    walk_steps: int = 20_000
+    """Zero takes the listed models for all there are, which is enough where only the winner matters."""
+
+    @property
+    def as_published(self) -> bool:
+        return self.method == "scs" or self.criterion in ("empirical", "rating")
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    posterior: Posterior
+    judge: PosteriorScore
+    ratings: dict[int, Floats]
+    """Algorithm 3's rating of each column, by model size."""
+    work: int
+    proved_size: int
+    largest: int
+    eliminated: int
+    timed_out: bool
+
+    @property
+    def complete(self) -> bool:
+        return self.proved_size >= self.largest
+
+
+def _free_columns(problem: Problem, rules: Rules) -> Flags:
+    """Columns that are neither required, zero, ruled out, nor copies of a simpler one."""
+    constraints = rules.constraints
+    free = np.isfinite(rules.log_odds) & problem.columns[:-1].any(axis=1)
+    free[list(constraints.required)] = False
+    # Copies under different constraints are different hypotheses.
+    plain = free.copy()
+    if constraints.signs is not None:
+        plain &= constraints.signs == 0
+    if constraints.conflicts is not None:
+        plain &= ~constraints.conflicts.any(axis=0)
+    order = [column for column in np.argsort(rules.complexity, kind="stable").tolist() if plain[column]]
+    free[list(duplicates(problem, [*constraints.required, *order]))] = False
+    return free
+
+
+def _largest_size(problem: Problem, rules: Rules, required: int, free: int) -> int:
+    """A model must leave a degree of freedom, and several when there are terms enough to fit anything."""
+    most = problem.rows - (not rules.known_noise)
+    if rules.max_terms is not None:
+        most = min(most, rules.max_terms - len(rules.constraints.required) + required)
+    else:
+        most = min(most if required + free < problem.rows else 2 * problem.rows // 3, required + DEFAULT_LARGEST)
+    return min(max(most, required), required + free)
+
+
+def _evidence(problem: Problem, rules: Rules) -> Evidence:
+    if rules.criterion == "evidence":
+        return ZellnerSiow.of(problem, rules.intercept, rules.known_noise)
+    name = rules.criterion if rules.criterion in ("aic", "adjusted_r2") else "bic"
+    return InformationCriterion(name, problem.rows, float(problem.scales[-1]), rules.known_noise)
+
+
+def _ratings(problem: Problem, lists: list[Leaders]) -> dict[int, Floats]:
+    sizes = sorted({leaders.models.shape[1] for leaders in lists} - {0})
+    return {size: rate([each for each in lists if each.models.shape[1] == size], problem.terms, 1.0) for size in sizes}
+
+
+def _as_published(
+    problem: Problem,
+    rules: Rules,
+    families: list[Family],
+    judge: PosteriorScore,
+    largest: int,
+    runner: Runner,
+) -> Selection:
+    """The paper's own procedure: Algorithm 3 on centred data, then one criterion over what it listed."""
+    centred, constraints = families[-1], families[0].constraints
+    rated = published_search(problem, centred.constraints, centred.candidates, largest, runner)
+    listed: list[Ints] = [leaders.found().models for leaders in rated.leaders]
+    if rules.criterion == "rating":
+        listed = [np.sort(np.concatenate([centred.constraints.required, rated.chosen]).astype(np.int64))[None]]
+    groups = []
+    for models in listed:
+        group = score_models(problem, constraints, judge, models)
+        scores = group.scores
+        if rules.criterion == "empirical":
+            pairs = zip(group.models.tolist(), group.rss, strict=True)
+            scores = np.array([empirical_evidence(problem, rules.intercept, tuple(m), rss) for m, rss in pairs])
+            scores += judge.prior(group.models)
+        groups.append(replace(group, scores=scores, log_mass=scores))
+    posterior = summarise(problem, _checked(groups), rules.complexity)
+    if len(families) > 1:
+        posterior = _without_idle_intercept(problem, rules, posterior)
+    ratings = _ratings(problem, rated.leaders)
+    return Selection(
+        posterior, judge, ratings, rated.work, rated.proved_size, largest, rated.eliminated, runner.expired
+    )
+
+
+def _without_idle_intercept(problem: Problem, rules: Rules, posterior: Posterior) -> Posterior:
+    """Centring puts a constant in every model. Keep it only where the default evidence wants it."""
+    assert rules.intercept is not None
+    counted = np.zeros(problem.terms, np.bool_)
+    prior = ModelPrior.sparse(counted, np.zeros(problem.terms), 0, rules.complexity, rules.intercept)
+    judge = PosteriorScore(ZellnerSiow.of(problem, rules.intercept, rules.known_noise), prior, rules.intercept)
+    ranking = []
+    for candidate in posterior.ranking:
+        model = np.array([candidate.columns], np.int64)
+        bare = score_models(problem, rules.constraints, judge, model[model != rules.intercept][None])
+        if bare.scores.max(initial=-math.inf) > score_models(problem, rules.constraints, judge, model).scores[0]:
+            candidate = replace(candidate, columns=tuple(bare.models[0].tolist()), rss=float(bare.rss[0]))
+        ranking.append(candidate)
+    inclusion = posterior.inclusion.copy()
+    inclusion[rules.intercept] = sum(each.probability for each in ranking if rules.intercept in each.columns)
+    return replace(posterior, ranking=tuple(ranking), inclusion=inclusion)
+
+
+def _checked(groups: list[Scored]) -> list[Scored]:
+    groups = [group for group in groups if len(group.rss)]
+    if not groups:
+        raise InputError("No model meets the constraints on these data. Relax `signs`, `exclusive` or `require`.")
+    return groups
+
+
+def select(problem: Problem, rules: Rules, runner: Runner, evidence: Evidence | None = None) -> Selection:
+    """Search the problem and weigh its models, by `evidence` if given and else by `rules.criterion`.
+
+    Required columns that depend on other required ones are left out of the models returned.
+    """
+    free = _free_columns(problem, rules)
+    required = tuple(sorted(independent_columns(problem, rules.constraints.required)))
+    constraints = replace(rules.constraints, required=required)
+    largest = _largest_size(problem, rules, len(required), int(free.sum()))
+    free_intercept = rules.intercept if rules.intercept is not None and free[rules.intercept] else None
+    counted = free & (np.arange(problem.terms) != free_intercept)
+    families = [Family(constraints, np.flatnonzero(counted))]
+    if free_intercept is not None and largest > len(required):
+        with_intercept = replace(constraints, required=tuple(sorted((*required, free_intercept))))
+        families.append(Family(with_intercept, families[0].candidates))
+    log_odds = np.where(free, rules.log_odds, 0.0)
+    if rules.model_prior == "sparse":
+        prior = ModelPrior.sparse(counted, log_odds, largest, _COMPLEXITY_PRICE * rules.complexity, free_intercept)
+    else:
+        prior = ModelPrior.uniform(counted, log_odds, largest)
+    judge = PosteriorScore(evidence or _evidence(problem, rules), prior, rules.intercept)
+    if rules.as_published:
+        return _as_published(problem, rules, families, judge, largest, runner)
+
+    plan = Plan(largest, rules.budget, patience=rules.patience, thorough=rules.max_terms is not None)
+    outcome = semi_comprehensive_search(problem, families, judge, plan, runner)
+    timed_out, proved = runner.expired and outcome.proved_size < largest, outcome.proved_size
+    if rules.walk_steps and is_enumerable(families, largest):
+        listed = [models for family in families for models in every_model(family, largest)]
+        groups = _checked([score_models(problem, constraints, judge, models) for models in listed])
+        timed_out, proved = False, largest
+    else:
+        groups = _checked([score_models(problem, constraints, judge, leaders.models) for leaders in outcome.leaders])
+        if rules.walk_steps and free.any():
+            groups += sample_unlisted(
+                problem, constraints, np.flatnonzero(free), judge, groups, largest, rules.walk_steps
+            )
+    posterior = summarise(problem, groups, rules.complexity)
+    ratings = _ratings(problem, outcome.leaders)
+    return Selection(posterior, judge, ratings, outcome.work, proved, largest, outcome.eliminated, timed_out)
