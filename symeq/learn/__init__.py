@@ -1,0 +1,1 @@
+"""The learners, which join tables, terms, search and evidence into results."""

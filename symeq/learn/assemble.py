@@ -1,0 +1,63 @@
+"""From a finished search to the records of a result."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import sympy
+
+from symeq.arrays import Floats, frozen
+from symeq.bayes.posterior import Candidate
+from symeq.bayes.selection import Rules, Selection
+from symeq.learn.regression import Regression
+from symeq.results.records import FrozenMap, Rival, SearchReport
+
+
+def _log_evidence(selection: Selection, candidate: Candidate) -> float:
+    return candidate.score - float(selection.judge.prior(np.array([candidate.columns], np.int64))[0])
+
+
+def rival(
+    regression: Regression,
+    terms: Sequence[sympy.Expr],
+    candidate: Candidate,
+    polished: tuple[Floats, float] | None = None,
+) -> Rival:
+    """A candidate in the user's terms. `polished` replaces its coefficients and rss."""
+    problem, columns = regression.compressed.problem, regression.columns(candidate)
+    coefficients, root = problem.solve(columns)
+    coefficients, rss = polished or (coefficients, candidate.rss * problem.scales[-1] ** 2)
+    freedom = problem.rows - len(candidate.columns)
+    variance = 1.0 if regression.rules.known_noise else rss / freedom if freedom else np.nan
+    spread = root * np.sqrt(variance)
+    return Rival(
+        tuple(terms[column] for column in columns),
+        frozen(coefficients),
+        frozen(spread @ spread.T),
+        min(candidate.probability, 1.0),
+        _log_evidence(regression.selection, candidate) + regression.compressed.log_jacobian,
+        float(rss),
+        problem.condition(columns),
+    )
+
+
+def inclusion(selection: Selection, rules: Rules, terms: Sequence[sympy.Expr]) -> FrozenMap[sympy.Expr, float]:
+    chances = selection.posterior.inclusion.copy()
+    chances[list(rules.constraints.required)] = 1.0
+    return FrozenMap(zip(terms, chances.tolist(), strict=True))
+
+
+def search_report(selection: Selection, rules: Rules, log_jacobian: float = 0.0) -> SearchReport:
+    unproved = "time limit" if selection.timed_out else "stop rule" if rules.as_published else "budget"
+    return SearchReport(
+        selection.complete,
+        "proof" if selection.complete else unproved,
+        selection.proved_size,
+        selection.largest,
+        selection.work,
+        selection.eliminated,
+        FrozenMap(
+            (len(best.columns), _log_evidence(selection, best) + log_jacobian)
+            for best in selection.posterior.best_by_size
+        ),
+        FrozenMap((size, frozen(rating)) for size, rating in selection.ratings.items()),
+    )

@@ -1,0 +1,158 @@
+"""Reasons to doubt a regression, as messages for the user."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import scipy
+
+from symeq.arrays import Floats, Ints
+from symeq.learn.noise import NoiseModel
+from symeq.learn.regression import Regression
+from symeq.parallel import Runner
+from symeq.results.summary import equation_text
+from symeq.rows import Block, Rows
+from symeq.search.dependence import identities
+from symeq.search.problem import EXACT_RSS, Model
+from symeq.tables import listing
+from symeq.terms.design import Design
+
+# Standard normal deviates beyond which a pattern is not chance: about one false alarm in 100,000 per test.
+_PATTERN = 4.3
+# Neighbours must also share this much of their residual, or a million rows would flag every trifle.
+_WEAKEST_CORRELATION = 0.1
+_NEIGHBOUR_ROWS = 3000
+_FEWEST_ROWS = 8
+_MOST_OUTLIERS = 10
+# How far from the model fitted without it a row must lie, in standard errors, to be named.
+_OUTLYING = 6.0
+_IDENTITIES_NAMED = 3
+
+
+def _pair_correlation(scores: Floats, first: Ints, second: Ints) -> tuple[float, float]:
+    """The correlation within distinct pairs of rows, and its size in standard errors."""
+    pairs = np.unique(np.minimum(first, second) * len(scores) + np.maximum(first, second))
+    first, second = np.divmod(pairs, len(scores))
+    correlation = float(np.mean((scores[first] * scores[second])[first != second]))
+    return correlation, correlation * math.sqrt(len(pairs))
+
+
+def has_pattern(values: Floats, residuals: Floats) -> bool:
+    """Whether rows with similar inputs have similar residuals, overall or along any one variable."""
+    stride = -(-len(residuals) // _NEIGHBOUR_ROWS)
+    values, residuals = values[:, ::stride], residuals[::stride]
+    values = values[np.ptp(values, axis=1) > 0]
+    if len(residuals) < _FEWEST_ROWS or not len(values) or np.ptp(residuals) == 0:
+        return False
+    # Ranks keep outliers and the units of the variables out of it.
+    scores = np.argsort(np.argsort(residuals)).astype(np.float64)
+    scores = (scores - scores.mean()) / scores.std()
+    # Shuffled ties keep the order of the rows from passing for a pattern in a variable.
+    shuffle = np.random.default_rng(0).permutation(len(scores))
+    values, scores = values[:, shuffle], scores[shuffle]
+    orders = np.argsort(values, axis=1, kind="stable")
+    tests = [_pair_correlation(scores, np.r_[o[:-1], o[:-2]], np.r_[o[1:], o[2:]]) for o in orders[:50]]
+    if 1 < len(values) <= 8:
+        points = np.argsort(orders, axis=1).T
+        nearest = scipy.spatial.KDTree(points).query(points, k=3)[1][:, 1:]
+        tests.append(_pair_correlation(scores, np.arange(len(scores)).repeat(2), nearest.ravel()))
+    return any(size > _PATTERN and correlation > _WEAKEST_CORRELATION for correlation, size in tests)
+
+
+def misfit(regression: Regression, design: Design, coefficients: Floats, sample: Block) -> list[str]:
+    """`design` holds the chosen terms."""
+    problem, winner = regression.compressed.problem, regression.winner
+    freedom, chi_squared = problem.rows - len(winner.columns), winner.rss * problem.scales[-1] ** 2
+    if regression.rules.known_noise and freedom and scipy.special.chdtrc(freedom, chi_squared) < 1e-4:
+        return [
+            f"No model in the basis fits within the error bars: χ² is {chi_squared:.4g} on {freedom:,} degrees of "
+            "freedom. Add terms to the basis, or pass weights=1/sigma**2 if the error bars are only relative."
+        ]
+    residuals = (sample.response - coefficients @ design(sample.values)) * regression.noise.scales(sample)
+    if winner.rss > EXACT_RSS and has_pattern(sample.values, residuals):
+        return [
+            "No model in the basis fits: the residuals still follow a pattern, so the equation is an approximation "
+            "and its probability and errors are too confident. Add other kinds of term to the basis."
+        ]
+    return []
+
+
+def _largest_residuals(
+    design: Design, noise: NoiseModel, coefficients: Floats, root: Floats, sign: float, block: Block
+) -> tuple[Floats, Ints]:
+    """Residuals over the root of 1 + sign * leverage: minus for rows in the fit, plus for rows left out."""
+    scales = noise.scales(block)
+    matrix = design(block.values, scales)
+    spread = root.T @ matrix
+    leverage = np.einsum("ij,ij->j", spread, spread)
+    sizes = np.abs(block.response * scales - coefficients @ matrix) / np.sqrt(np.maximum(1 + sign * leverage, 1e-10))
+    picks = np.argpartition(-sizes, _MOST_OUTLIERS)[:_MOST_OUTLIERS] if len(sizes) > _MOST_OUTLIERS else slice(None)
+    return sizes[picks], block.positions[picks]
+
+
+def _worst_rows(rows: Rows, design: Design, regression: Regression, sign: float) -> tuple[Floats, Ints]:
+    """The largest studentised residuals about the regression's winner, largest first."""
+    model = regression.winner.columns
+    measure = partial(
+        _largest_residuals,
+        design.subset(model),
+        regression.noise,
+        *regression.compressed.problem.solve(model),
+        sign,
+    )
+    sizes, positions = map(np.concatenate, zip(*rows.map(measure), strict=True))
+    order = np.argsort(-sizes, kind="stable")[:_MOST_OUTLIERS]
+    return sizes[order], positions[order]
+
+
+def _suspects(rows: Rows, design: Design, regression: Regression) -> list[int]:
+    """The most rows, up to a few, that each stand out from the scatter left by all lesser rows."""
+    problem, winner = regression.compressed.problem, regression.winner
+    sizes, positions = _worst_rows(rows, design, regression, -1.0)
+    counts = np.arange(1, min(len(sizes), max(1, problem.rows // 8)) + 1)
+    freedom = problem.rows - len(winner.columns) - counts
+    counts, freedom = counts[freedom >= 3], freedom[freedom >= 3]
+    shares = (sizes[: len(counts)] / problem.scales[-1]) ** 2
+    rest = np.maximum(winner.rss - np.cumsum(shares), 1e-6 * winner.rss) / freedom
+    standing = np.sqrt(shares / rest) > -scipy.special.stdtrit(freedom, 0.02 / problem.rows)
+    return positions[: counts[standing].max(initial=0)].tolist()
+
+
+def decisive_rows(rows: Rows, design: Design, regression: Regression, runner: Runner) -> list[str]:
+    """Search again without the rows that stand out, and speak up if the answer changes."""
+    suspects = _suspects(rows, design, regression) if regression.winner.rss > EXACT_RSS else []
+    if not suspects or runner.expired:
+        return []
+    undefined = regression.compressed.undefined
+    rules = replace(regression.rules, walk_steps=0, log_odds=np.where(undefined, -np.inf, regression.rules.log_odds))
+    rest = Regression.run(rows.without(suspects), design, regression.noise, rules, runner)
+    if rest.winner.columns == regression.winner.columns:
+        return []
+    problem = rest.compressed.problem
+    scatter = problem.scales[-1] * math.sqrt(rest.winner.rss / max(problem.rows - len(rest.winner.columns), 1))
+    sizes, positions = _worst_rows(rows, design, rest, 1.0)
+    outliers = sorted(set(positions[sizes > _OUTLYING * scatter].tolist()) & set(suspects))
+    if not outliers:
+        return []
+    terms = ", ".join(str(design.terms[column]) for column in rest.columns(rest.winner)) or "none"
+    return [
+        f"A few outlying rows decide this model: {listing(outliers, _MOST_OUTLIERS)}, counting from 0. "
+        f"Without them the terms are: {terms}. Check those rows, and drop them if they are mistakes."
+    ]
+
+
+def dependence(regression: Regression, design: Design) -> list[str]:
+    problem, rules = regression.compressed.problem, regression.rules
+    order: Model = tuple(np.argsort(rules.complexity, kind="stable").tolist())
+    order = tuple(column for column in order if not regression.compressed.undefined[column])
+    relations = [
+        equation_text(design.terms[column], weights, [design.terms[other] for other in others])
+        for column, others, weights in identities(problem, order, _IDENTITIES_NAMED)
+    ]
+    if not relations:
+        return []
+    return [
+        f"The terms are linearly dependent on these data: {'; '.join(relations)}. "
+        "Of the models that are equivalent, the simplest is given."
+    ]

@@ -1,0 +1,85 @@
+"""Noise models, as the scale by which each row is multiplied to leave noise of one variance."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from symeq.arrays import Floats, norms
+from symeq.results.records import Noise
+from symeq.rows import Block
+from symeq.terms.design import Design
+
+_FLOORS_TRIED = 14
+_REWEIGHTINGS = 4
+
+
+class NoiseModel(Protocol):
+    def scales(self, block: Block) -> Floats: ...
+
+    def record(self, scale: float) -> Noise:
+        """For the result, given the scatter of the scaled residuals."""
+
+
+@dataclass(frozen=True)
+class ConstantNoise:
+    """One variance, apart from the user's weights or error bars."""
+
+    known: bool = False
+
+    def scales(self, block: Block) -> Floats:
+        return block.scales
+
+    def record(self, scale: float) -> Noise:
+        return Noise("known", 1.0) if self.known else Noise("constant", scale)
+
+
+@dataclass(frozen=True, eq=False)
+class ProportionalNoise:
+    """Scatter in proportion to a fitted response. The floor keeps rows near a zero from taking over."""
+
+    design: Design
+    coefficients: Floats
+    floor: float
+
+    def scales(self, block: Block) -> Floats:
+        return block.scales / np.hypot(self.coefficients @ self.design(block.values), self.floor)
+
+    def record(self, scale: float) -> Noise:
+        return Noise("proportional", scale, self.floor)
+
+
+def _weighted_fit(matrix: Floats, response: Floats, scales: Floats) -> Floats:
+    scaled = (matrix * scales).T
+    lengths = norms(scaled)
+    lengths[lengths == 0] = 1.0
+    return np.linalg.lstsq(scaled / lengths, response * scales, rcond=1e-14)[0] / lengths
+
+
+def _log_likelihood(residuals: Floats, scales: Floats) -> Floats:
+    """At the best common variance, up to a constant. One value per row of `scales`."""
+    lengths = np.maximum(norms(np.atleast_2d(residuals * scales).T), 1e-300)
+    return np.log(scales).sum(axis=-1) - len(residuals) * np.log(lengths)
+
+
+def estimate_proportional(design: Design, sample: Block) -> tuple[ProportionalNoise, float] | None:
+    """Proportional noise about these terms, and its gain in log likelihood over constant noise."""
+    sizes = np.abs(sample.response)
+    if not design.terms or not sizes.any():
+        return None
+    # A response of exactly zero is no reason to believe in a row of no noise.
+    lowest = sizes[sizes > 0].min() * (0.1 if sizes.all() else 1.0)
+    floors = np.geomspace(lowest, sizes.max(), _FLOORS_TRIED)
+    matrix, response = design(sample.values), sample.response
+    constant = _log_likelihood(response - _weighted_fit(matrix, response, sample.scales) @ matrix, sample.scales)
+    scales = sample.scales / np.hypot(response, np.quantile(sizes[sizes > 0], 0.1))
+    for _ in range(_REWEIGHTINGS):
+        coefficients = _weighted_fit(matrix, response, scales)
+        fitted = coefficients @ matrix
+        options = sample.scales / np.hypot(fitted, floors[:, None])
+        likelihoods = _log_likelihood(response - fitted, options)
+        best = int(np.argmax(likelihoods))
+        scales = options[best]
+    gain = float(likelihoods[best] - constant[0])
+    return (ProportionalNoise(design, coefficients, float(floors[best])), gain) if math.isfinite(gain) else None

@@ -1,0 +1,81 @@
+"""Choosing terms and a noise model for rows of data."""
+
+import math
+from dataclasses import dataclass, replace
+
+import scipy
+
+from symeq.bayes.posterior import Candidate
+from symeq.bayes.selection import Rules, Selection, select
+from symeq.learn.noise import ConstantNoise, NoiseModel, estimate_proportional
+from symeq.learn.passes import Compressed, compress_rows
+from symeq.parallel import Runner
+from symeq.rows import Block, Rows
+from symeq.search.problem import EXACT_RSS, Model
+from symeq.terms.design import Design
+
+NOISE_MODELS = ("auto", "constant", "proportional")
+# The prior price of proportional noise, in nats: it has a floor to fit, and constant noise is the simpler.
+_PROPORTIONAL_PRICE = 3.0
+# Below this many rows, terms bought under the wrong noise can hide it, so both are searched regardless.
+_FEW_ROWS = 30
+_NOISE_ROUNDS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """A search under one noise model."""
+
+    noise: NoiseModel
+    compressed: Compressed
+    selection: Selection
+    rules: Rules
+
+    @classmethod
+    def run(cls, rows: Rows, design: Design, noise: NoiseModel, rules: Rules, runner: Runner) -> "Regression":
+        compressed = compress_rows(rows, design, noise)
+        return cls(noise, compressed, select(compressed.problem, rules, runner), rules)
+
+    @property
+    def winner(self) -> Candidate:
+        return self.selection.posterior.ranking[0]
+
+    @property
+    def log_mass(self) -> float:
+        return self.selection.posterior.log_mass + self.compressed.log_jacobian
+
+    def columns(self, candidate: Candidate) -> Model:
+        """The candidate's columns, with any required ones that the search left out as dependent."""
+        return tuple(sorted({*candidate.columns, *self.rules.constraints.required}))
+
+
+def _weigh(constant: Regression, proportional: Regression) -> Regression:
+    """The likelier account, with its probabilities averaged over both."""
+    advantage = proportional.log_mass - _PROPORTIONAL_PRICE - constant.log_mass
+    better, worse = (proportional, constant) if advantage > 0 else (constant, proportional)
+    share = float(scipy.special.expit(-abs(advantage)))
+    posterior = better.selection.posterior.mixed_with(worse.selection.posterior, share)
+    return replace(better, selection=replace(better.selection, posterior=posterior))
+
+
+def regress(rows: Rows, sample: Block, design: Design, noise: str, rules: Rules, runner: Runner) -> Regression:
+    """Search under constant noise, then under proportional noise if asked or if the residuals suggest it."""
+    constant = Regression.run(rows, design, ConstantNoise(rules.known_noise), rules, runner)
+    comparable = rules.criterion in ("evidence", "aic", "bic") and not rules.known_noise
+    if noise == "constant" or (noise == "auto" and (not comparable or constant.winner.rss < EXACT_RSS)):
+        return constant
+    latest = constant
+    for _ in range(_NOISE_ROUNDS):
+        if runner.expired and (noise == "auto" or latest is not constant):
+            break
+        terms = latest.columns(latest.winner)
+        if latest.compressed.undefined[list(terms)].any():
+            break
+        model, gain = estimate_proportional(design.subset(terms), sample) or (None, -math.inf)
+        doubtful = gain < (-len(sample) if len(sample) < _FEW_ROWS and len(terms) > 1 else 1.0)
+        if model is None or (noise == "auto" and latest is constant and doubtful):
+            break
+        previous, latest = latest, Regression.run(rows, design, model, rules, runner)
+        if latest.winner.columns == previous.winner.columns:
+            break
+    return latest if noise == "proportional" or latest is constant else _weigh(constant, latest)

@@ -1,0 +1,1 @@
+"""What the learners return, and everything that can be done with it."""

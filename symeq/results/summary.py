@@ -1,0 +1,71 @@
+"""Results as plain text for a terminal."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import sympy
+
+from symeq.arrays import Floats
+from symeq.results.records import SearchReport
+
+if TYPE_CHECKING:
+    from symeq.results.equation import Equation
+
+_RIVALS_SHOWN = 5
+
+
+def sum_text(coefficients: Floats, terms: Sequence[sympy.Expr]) -> str:
+    text = ""
+    for value, term in zip(coefficients, terms, strict=True):
+        factor = "" if term == 1 else f"*({term})" if term.is_Add else f"*{term}".replace("*1/", "/", 1)
+        text += f" {'-' if value < 0 else '+'} {abs(value):.5g}{factor}"
+    return ("-" if text.startswith(" -") else "") + text[3:] or "0"
+
+
+def equation_text(response: sympy.Expr, coefficients: Floats, terms: Sequence[sympy.Expr]) -> str:
+    return f"{response} = {sum_text(coefficients, terms)}"
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A table with its first column flush left and the others flush right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join([row[0].ljust(widths[0]), *(cell.rjust(w) for cell, w in zip(row[1:], widths[1:], strict=True))])
+        for row in rows
+    ]
+
+
+def search_text(search: SearchReport) -> str:
+    if search.complete:
+        return f"Search: complete up to {search.size_limit} terms ({search.work:,} units of work)."
+    return (
+        f"Search: proved up to {max(search.proved_size, 0)} of {search.size_limit} terms, "
+        f"then stopped by the {search.stopped_by} ({search.work:,} units of work)."
+    )
+
+
+def equation_summary(equation: "Equation") -> str:
+    estimates = zip(equation.terms, equation.coefficients, equation.standard_errors, strict=True)
+    terms = [[str(term), f"{c:.6g}", f"{error:.2g}", f"{equation.inclusion[term]:.3f}"] for term, c, error in estimates]
+    rivals = [
+        [
+            ", ".join(map(str, rival.terms)) or "(no term)",
+            f"{rival.probability:.3g}",
+            f"{rival.log_evidence:.1f}",
+        ]
+        for rival in equation.ranking[:_RIVALS_SHOWN]
+    ]
+    fit = f"R² = {equation.r_squared:.6g} on {equation.rows:,} rows"
+    fit += f" ({equation.rows_left_out:,} left out)." if equation.rows_left_out else "."
+    if equation.chi_squared is None:
+        fit += f" Noise: {equation.noise.kind}, scale {equation.noise.scale:.3g}."
+    else:
+        fit += f" χ² = {equation.chi_squared:.4g} on {equation.degrees_of_freedom:,} degrees of freedom."
+    lines = [repr(equation), "", *aligned([["term", "coefficient", "std. error", "inclusion"], *terms]), ""]
+    lines += [
+        *aligned([["model", "probability", "log evidence"], *rivals]),
+        "",
+        fit,
+        search_text(equation.search),
+    ]
+    return "\n".join([*lines, *(f"Warning: {message}" for message in equation.warnings)])

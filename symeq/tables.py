@@ -1,0 +1,310 @@
+"""What users pass, as checked columns. The only place that validates data."""
+
+import decimal
+import numbers
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy
+
+from symeq.arrays import Floats
+from symeq.errors import InputError, warn
+
+MOST_VARIABLES = 20_000
+# Digits with any marks that spreadsheets put in or around them.
+_NUMBER_AS_TEXT = re.compile(r"\s*[<>$€£]?[-+−]?(\d[\d ,.'\xa0]*|[.,]\d+)([eE][-+]?\d+)?\s*%?\s*")
+_DATE_AS_TEXT = re.compile(r"\s*\d{1,4}\.\d{1,2}\.\d{1,4}\s*")
+_TEXT_SAMPLE = 1000
+
+
+def listing(names: Iterable[Any], most: int = 8) -> str:
+    """Names for a message, cut short if there are many."""
+    names = list(names)
+    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def as_array(values: Any, name: str) -> np.ndarray:
+    """Any one column as a 1-D array, without copying where possible. Blanks become NaN, NaT or None."""
+    import narwhals
+
+    series = narwhals.from_native(values, series_only=True, pass_through=True)
+    if isinstance(series, narwhals.Series):
+        if series.dtype in (narwhals.Categorical, narwhals.Enum):
+            return np.array([_Category(value) for value in series.to_list()], object)
+        if series.dtype == narwhals.Datetime and series.dtype.time_zone:  # type: ignore[attr-defined]
+            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        array: np.ndarray = series.to_numpy()
+        return np.where(series.is_null().to_numpy(), np.array(None), array) if array.dtype == object else array
+    if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "biuf":
+        values = np.ma.filled(values.astype(np.float64), np.nan)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name!r} holds rows of different lengths. Give one value per row.") from None
+    if array.ndim == 2 and array.shape[1] == 1:
+        return array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"{name!r} must have one value per row, but its shape is {array.shape}.")
+    return array
+
+
+@dataclass(frozen=True)
+class _Category:
+    """A categorical value, which is a label even when it is a number."""
+
+    value: Any
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and value != value) or type(value).__name__ == "NAType"
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real | decimal.Decimal | np.bool_ | sympy.Number)
+
+
+def _numbers_or_none(array: np.ndarray, name: str) -> np.ndarray | None:
+    """The column as numbers, or None if it holds labels such as text or dates."""
+    if array.dtype.kind in "biuf":
+        return array
+    if array.dtype.kind == "c" or (array.dtype == object and any(isinstance(value, complex) for value in array)):
+        raise InputError(f"{name!r} holds complex values. Give its real and imaginary parts as two columns.")
+    if array.dtype.kind in "mM":
+        return None
+    values = array.tolist()
+    present = [value for value in values if not _is_blank(value)]
+    if all(map(_is_number, present)):
+        return np.array([np.nan if _is_blank(value) else float(value) for value in values])
+    sample = [value for value in present[:: max(1, len(present) // _TEXT_SAMPLE)] if str(value).strip()]
+    numeric = [
+        value
+        for value in sample
+        if _is_number(value)
+        or (isinstance(value, str) and _NUMBER_AS_TEXT.fullmatch(value) and not _DATE_AS_TEXT.fullmatch(value))
+    ]
+    if numeric and 2 * len(numeric) >= len(sample):
+        texts = [value for value in present if not _is_number(value)]
+        example = next((text for text in texts if not _NUMBER_AS_TEXT.fullmatch(str(text))), texts[0])
+        raise InputError(
+            f"Column {name!r} holds numbers as text, such as {example!r}. Convert it to numbers when reading "
+            "the file (in pandas: decimal=',', thousands= or na_values=), or leave it out if it is a label."
+        )
+    return None
+
+
+def as_numbers(values: Any, name: str) -> np.ndarray:
+    """One column that must be numeric, in its own dtype."""
+    array = _numbers_or_none(as_array(values, name), name)
+    if array is None:
+        raise InputError(f"Column {name!r} holds labels (text, dates or categories), not numbers. Convert it first.")
+    return array
+
+
+def as_floats(values: np.ndarray, name: str) -> Floats:
+    """A numeric column, or a slice of one, as floats in which NaN is a blank. May be the caller's own array."""
+    floats = values.astype(np.float64, copy=False)
+    if np.isinf(floats).any():
+        raise InputError(f"Column {name!r} holds an infinity. Remove those rows, or make the cells blank (NaN).")
+    return floats
+
+
+def as_matrix(values: Any, name: str) -> Floats:
+    """A finite 2-D array with at least one row."""
+    table = Table.read(values, prefix=f"{name} column ")
+    matrix = np.column_stack([as_floats(table.numbers(column), column) for column in table.names])
+    if np.isnan(matrix).any():
+        raise InputError(f"{name!r} holds blanks (NaN). Remove those rows.")
+    return matrix
+
+
+def _is_single(value: Any) -> bool:
+    return np.isscalar(value) or not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0
+
+
+def _split_array(values: Any) -> list[Any]:
+    try:
+        array = values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+    except ValueError:
+        raise InputError("The rows of the data have different lengths. Give every row the same columns.") from None
+    if array.ndim not in (1, 2):
+        raise InputError(
+            "The data must be an array of shape (rows, columns), a dict of columns or a data frame, "
+            f"not {type(values).__name__}" + (f" of shape {array.shape}." if array.ndim else ".")
+        )
+    return [array] if array.ndim == 1 else list(array.T)
+
+
+def _split(data: Any) -> tuple[list[Any] | None, list[Any]]:
+    """The names, if the data has any, and the columns."""
+    import narwhals
+
+    if isinstance(data, Mapping):
+        return list(data), list(data.values())
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return list(data.dtype.names), [data[name] for name in data.dtype.names]
+    try:
+        native = narwhals.from_native(data, allow_series=True, pass_through=True)
+    except narwhals.exceptions.DuplicateError:
+        return list(data.columns), [None] * len(data.columns)
+    if isinstance(native, narwhals.Series):
+        return [native.name] if native.name else None, [data]
+    if isinstance(native, narwhals.LazyFrame):
+        raise InputError("This call needs the data in memory. Collect or compute the lazy frame first.")
+    if isinstance(native, narwhals.DataFrame):
+        unnamed = list(native.columns) == list(range(len(native.columns)))
+        return None if unnamed else list(native.columns), [series.to_native() for series in native.iter_columns()]
+    return None, _split_array(data)
+
+
+def _index_of(data: Any) -> Any:
+    import narwhals
+
+    if isinstance(data, Mapping | np.ndarray | list | tuple):
+        return None
+    return narwhals.maybe_get_index(narwhals.from_native(data, allow_series=True, pass_through=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Named columns of one length. A column is checked only when it is used."""
+
+    columns: Mapping[str, Any]
+    length: int
+    named: bool
+    """False if the names were made up: x0, x1, ..."""
+    index: Any = None
+    """The pandas index, if there is one."""
+
+    @classmethod
+    def read(cls, data: Any, names: Sequence[Any] | None = None, prefix: str = "x") -> "Table":
+        """From an array, a dict of columns, or a pandas or polars frame. `names` names an array's columns."""
+        own, columns = _split(data)
+        if not 0 < len(columns) <= MOST_VARIABLES:
+            raise InputError(
+                f"The data has {len(columns):,} columns. It needs from 1 to {MOST_VARIABLES:,}, one per variable."
+            )
+        if names is not None:
+            names = [names] if isinstance(names, str | sympy.Symbol) else list(names)
+            if len(names) != len(columns):
+                raise InputError(f"`names` has {len(names)} entries for {len(columns)} columns. Give one for each.")
+        given = own if names is None else names
+        labels = [f"{prefix}{at}" for at in range(len(columns))] if given is None else [name_of(n) for n in given]
+        if repeated := [label for label, count in Counter(labels).items() if count > 1]:
+            raise InputError(f"The column name {listing(repeated)} is used more than once. Rename the columns.")
+        if scalars := [label for label, column in zip(labels, columns, strict=True) if _is_single(column)]:
+            raise InputError(f"Column {listing(scalars)} is a single value. Give a list or array, one value per row.")
+        table = cls(dict(zip(labels, columns, strict=True)), len(columns[0]), given is not None, _index_of(columns[0]))
+        for label, column in table.columns.items():
+            table._check_rows(column, label, compare_index=isinstance(data, Mapping))
+        if table.length == 0:
+            raise InputError("The data has no rows.")
+        return table
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.columns)
+
+    def _check_rows(self, column: Any, name: str, compare_index: bool = True) -> None:
+        if len(column) != self.length:
+            raise InputError(
+                f"{name!r} has {len(column):,} rows but {self.names[0]!r} has {self.length:,}. "
+                "Give one value for each row."
+            )
+        index = _index_of(column) if compare_index and self.index is not None else None
+        if index is not None and not index.equals(self.index) and index.isin(self.index).all():
+            raise InputError(
+                f"{name!r} has the same index as the other columns but in another order. Align it with "
+                "reindex(), or pass its values to match rows by position."
+            )
+
+    def raw(self, name: str) -> Any:
+        if name not in self.columns:
+            remedy = "" if self.named else " Name an array's columns with names=[...]."
+            raise InputError(f"There is no column {name!r}. The columns are {listing(self.names)}.{remedy}")
+        return self.columns[name]
+
+    def numbers(self, name: str) -> np.ndarray:
+        return as_numbers(self.raw(name), name)
+
+    def is_name(self, given: Any) -> bool:
+        """Whether an argument names a column, as opposed to holding values."""
+        return isinstance(given, str | sympy.Symbol) or (isinstance(given, int) and str(given) in self.columns)
+
+    def beside(self, given: Any, role: str) -> tuple[str, Any]:
+        """The name and the unchecked values of an argument that is a column's name or one value per row."""
+        if self.is_name(given):
+            return name_of(given), self.raw(name_of(given))
+        if _is_single(given):
+            raise InputError(f"`{role}` must be a column's name or one value per row, not {given!r}.")
+        if hasattr(given, "columns") and len(given.columns) == 1:
+            given = given[given.columns[0]]
+        self._check_rows(given, role)
+        name = getattr(given, "name", None)
+        return name if isinstance(name, str) and name else role, given
+
+    def variables(self, excluding: Iterable[str] = ()) -> list[str]:
+        """The numeric columns. Labels are not variables, nor is a column with nothing in it."""
+        found, excluded = [], set(excluding)
+        for name, column in self.columns.items():
+            array = None if name in excluded else _numbers_or_none(as_array(column, name), name)
+            if array is not None and np.isnan(array[0]) and np.isnan(array).all():
+                warn(f"Column {name!r} is entirely blank and was left out.")
+            elif array is not None:
+                found.append(name)
+        return found
+
+    def match(self, symbols: Iterable[sympy.Symbol]) -> tuple[sympy.Symbol, ...]:
+        """The symbols in column order. Each must name a column, and no two the same one."""
+        by_name: dict[str, sympy.Symbol] = {}
+        for symbol in symbols:
+            self.raw(symbol.name)
+            if by_name.setdefault(symbol.name, symbol) != symbol:
+                raise InputError(
+                    f"Two different symbols are named {symbol.name!r}, as when only one is declared real or "
+                    "positive. Build every term from the same symbol."
+                )
+        return tuple(by_name[name] for name in self.names if name in by_name)
+
+
+def name_of(label: Any) -> str:
+    return label.name if isinstance(label, sympy.Symbol) else str(label)
+
+
+def read_inputs(
+    data: Any, symbols: Sequence[sympy.Symbol], columns: Sequence[str], needed: Iterable[sympy.Symbol]
+) -> Floats:
+    """(symbols, rows) for a prediction. Symbols that are not `needed` may be absent, and are zero.
+
+    An array has either one column per symbol or the `columns` of the data that was fitted.
+    """
+    table = Table.read(data)
+    if not table.named:
+        names = [symbol.name for symbol in symbols]
+        options = {len(columns): columns, len(names): names}
+        if len(table.names) not in options:
+            raise InputError(f"The data has {len(table.names)} columns, but the inputs are {listing(names)}.")
+        table = Table.read(data, options[len(table.names)])
+    values, needed = np.zeros((len(symbols), table.length)), set(needed)
+    for place, symbol in enumerate(symbols):
+        if symbol in needed:
+            values[place] = as_floats(table.numbers(symbol.name), symbol.name)
+    return values
+
+
+def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"`{name}` must be one of {listing(choices)}, not {value!r}.")
+
+
+def check_count(name: str, value: Any, lowest: int = 1) -> None:
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < lowest:
+        raise InputError(f"`{name}` must be a whole number of at least {lowest}, not {value!r}.")
+
+
+def check_positive(name: str, value: Any) -> None:
+    if not isinstance(value, numbers.Real) or not float(value) > 0:
+        raise InputError(f"`{name}` must be a number above zero, not {value!r}.")

@@ -1,0 +1,1 @@
+"""Candidate terms and their design matrix: sympy in, arrays out."""
