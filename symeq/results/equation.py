@@ -1,7 +1,11 @@
-"""The result of a regression."""
+"""The result of a regression.
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+A subclass adds fields and its own `storable` line. It overrides `_lines` to print another left-hand side. One
+that is not a sum of terms derives from `NonlinearEquation`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,16 +13,23 @@ import numpy as np
 import sympy
 
 from symeq.arrays import Floats, frozen
-from symeq.results.latex import equation_latex
-from symeq.results.records import Noise, Rival, SearchReport, linear_combination
-from symeq.results.summary import equation_summary, equation_text
+from symeq.results.base import Result
+from symeq.results.forms import Line, Parametrised, parameter_symbols
+from symeq.results.kinds import storable
+from symeq.results.records import FrozenMap, Noise, Rival, SearchReport
+from symeq.results.summary import equation_summary
 from symeq.tables import read_inputs
 from symeq.terms.design import Design
 from symeq.terms.functions import Formula
 
+storable("rival")(Rival)
+storable("noise")(Noise)
+storable("search report")(SearchReport)
 
+
+@storable("equation")
 @dataclass(frozen=True, eq=False, repr=False)
-class Equation:
+class Equation(Result):
     """`response = expr`, with how sure the data make it. Immutable.
 
     Coefficients are least-squares values. Their errors are conditional on the chosen terms.
@@ -50,36 +61,51 @@ class Equation:
     warnings: tuple[str, ...]
     settings: Mapping[str, Any]
     version: str
+    exact: Mapping[sympy.Expr, sympy.Expr] = field(default_factory=FrozenMap, kw_only=True)
+    """{term: its exact coefficient}, as `snap` sets them."""
 
     @cached_property
     def expr(self) -> sympy.Expr:
         """The right-hand side, at full precision."""
-        return linear_combination(self.coefficients, self.terms)
+        return self.parametrised().substituted()
 
     @property
     def standard_errors(self) -> Floats:
         return frozen(np.sqrt(np.diag(self.covariance)))
 
-    @cached_property
-    def _design(self) -> Design:
-        return Design.of(self.terms, self.symbols)
-
     def predict(self, X: Any) -> Floats:
         """The response for each row of a table like the one fitted. A blank input gives NaN."""
-        needed = set().union(*(term.free_symbols for term in self.terms))
-        return self.coefficients @ self._design(read_inputs(X, self.symbols, self.columns, needed))
+        return self._evaluate(read_inputs(X, self.symbols, self.columns, self._needed))
 
     def lambdify(self) -> Formula:
         """A numpy function with one argument for each of `symbols`."""
         return Formula(self.expr, self.symbols)
 
-    def latex(self) -> str:
-        """The equation as math-mode LaTeX."""
-        return equation_latex(self.response, self.coefficients, self.terms)
+    def parametrised(self) -> Parametrised:
+        """The right-hand side with symbols c1, c2, ... for the coefficients, and their values."""
+        values = [self.exact.get(term, value) for term, value in zip(self.terms, self.coefficients, strict=True)]
+        symbols = parameter_symbols(len(self.terms), (self.response, *self.symbols))
+        return Parametrised.linear(self.terms, values, self.standard_errors, symbols)
 
     def summary(self) -> str:
         """The coefficients, their errors, the rivals and the state of the search, as text."""
         return equation_summary(self)
 
-    def __repr__(self) -> str:
-        return equation_text(self.response, self.coefficients, self.terms)
+    def _lines(self) -> Sequence[Line]:
+        return [(self.response, self.parametrised())]
+
+    @property
+    def _needed(self) -> set[sympy.Symbol]:
+        return sympy.Tuple(*self.terms).free_symbols
+
+    @cached_property
+    def _design(self) -> Design:
+        return Design.of(self.terms, self.symbols)
+
+    def _evaluate(self, values: Floats) -> Floats:
+        """The right-hand side, from `values` of shape (symbols, rows)."""
+        return self.coefficients @ self._design(values)
+
+    def _gradient(self, values: Floats) -> Floats:
+        """(coefficients, rows): how the right-hand side moves with each coefficient."""
+        return self._design(values)

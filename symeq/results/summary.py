@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 import sympy
 
 from symeq.arrays import Floats
+from symeq.results.forms import Parametrised
 from symeq.results.records import SearchReport
+from symeq.results.text import equations_text
 
 if TYPE_CHECKING:
     from symeq.results.equation import Equation
@@ -14,16 +16,8 @@ if TYPE_CHECKING:
 _RIVALS_SHOWN = 5
 
 
-def sum_text(coefficients: Floats, terms: Sequence[sympy.Expr]) -> str:
-    text = ""
-    for value, term in zip(coefficients, terms, strict=True):
-        factor = "" if term == 1 else f"*({term})" if term.is_Add else f"*{term}".replace("*1/", "/", 1)
-        text += f" {'-' if value < 0 else '+'} {abs(value):.5g}{factor}"
-    return ("-" if text.startswith(" -") else "") + text[3:] or "0"
-
-
 def equation_text(response: sympy.Expr, coefficients: Floats, terms: Sequence[sympy.Expr]) -> str:
-    return f"{response} = {sum_text(coefficients, terms)}"
+    return equations_text([(response, Parametrised.linear(terms, coefficients))])
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -46,7 +40,10 @@ def search_text(search: SearchReport) -> str:
 
 def equation_summary(equation: "Equation") -> str:
     estimates = zip(equation.terms, equation.coefficients, equation.standard_errors, strict=True)
-    terms = [[str(term), f"{c:.6g}", f"{error:.2g}", f"{equation.inclusion[term]:.3f}"] for term, c, error in estimates]
+    terms = [
+        [str(term), f"{c:.6g}", f"{error:.2g}", f"{equation.inclusion.get(term, 1.0):.3f}"]
+        for term, c, error in estimates
+    ]
     rivals = [
         [
             ", ".join(map(str, rival.terms)) or "(no term)",

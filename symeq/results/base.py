@@ -1,0 +1,73 @@
+"""What every result can do: print, save and pickle.
+
+A new kind of result is a `storable` frozen dataclass (with eq=False, repr=False) that says what to print::
+
+    @storable("forecast")
+    @dataclass(frozen=True, eq=False, repr=False)
+    class Forecast(Result):
+        equations: tuple[Equation, ...]
+
+        def _lines(self):
+            return [(each.response, each.parametrised()) for each in self.equations]
+
+It then has `latex()`, aligned if there are several lines, `repr`, notebook display and `save`. A left-hand side
+is a sympy expression or a `Label`. A right-hand side is any sympy expression, or a `Parametrised` one whose
+numbers have standard errors. A symbol named `s[t-24]` prints as a lag, s_{t-24}.
+"""
+
+import dataclasses
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from symeq.results import storage
+from symeq.results.forms import Line
+from symeq.results.latex import LINE_WIDTH, equations_latex
+from symeq.results.text import equations_text
+
+
+class Result(ABC):
+    @abstractmethod
+    def _lines(self) -> Sequence[Line]:
+        """The equations to print."""
+
+    def latex(
+        self,
+        *,
+        digits: int | None = None,
+        errors: bool = False,
+        symbol_names: Mapping[Any, str] | None = None,
+        width: float | None = LINE_WIDTH,
+    ) -> str:
+        """Math-mode LaTeX, left-hand side included, that needs only amsmath.
+
+        Args:
+            digits: Significant digits of every number. By default, as many as its standard error supports.
+            errors: Whether to print (value ± standard error).
+            symbol_names: {symbol or column name: its LaTeX}.
+            width: About how many characters fit a line before it is broken. None never breaks.
+        """
+        return equations_latex(self._lines(), digits=digits, errors=errors, symbol_names=symbol_names, width=width)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON file that `symeq.load` reads back."""
+        storage.save(self, path)
+
+    def __repr__(self) -> str:
+        return equations_text(self._lines())
+
+    def _repr_latex_(self) -> str:
+        return rf"$\displaystyle {self.latex()}$"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields, without what cached properties have added."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for value in state.values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+        self.__dict__.update(state)
