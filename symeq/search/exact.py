@@ -8,6 +8,7 @@ import numpy as np
 
 from symeq.arrays import Ints
 from symeq.parallel import Runner
+from symeq.progress import advance, progress
 from symeq.search.branch import SCREENED_LEVELS, Stack, explore
 from symeq.search.local import Neighbours
 from symeq.search.problem import Problem
@@ -67,6 +68,7 @@ def _enumerate_few(
             return Effort(start * len(candidates), False)
         stop = start + _PARENTS_PER_CALL
         Neighbours(problem, constraints, candidates[:stop], size).add(leaders, parents[start:stop])
+        advance()
     return Effort(math.comb(len(candidates), 2), True)
 
 
@@ -98,10 +100,12 @@ def search_size(
         for models, done, rest in runner.map(partial(_run, problem, constraints, leaders.copy(), cap, chunk), wave):
             offer_all(space, leaders, models)
             work += done
+            advance(done)
             tasks += rest
     return Effort(work, not tasks)
 
 
+@progress("Searching")
 def best_of_each_size(problem: Problem, largest: int, top: int, runner: Runner) -> dict[int, Leaders]:
     """The exact `top` subsets of every size from 1 to `largest`."""
     constraints, candidates = Constraints(), np.arange(problem.terms)

@@ -8,6 +8,7 @@ import numpy as np
 
 from symeq.arrays import Floats, Ints
 from symeq.parallel import Runner
+from symeq.progress import progress
 from symeq.search.exact import search_size
 from symeq.search.local import Neighbours
 from symeq.search.problem import Problem
@@ -37,6 +38,7 @@ class Rated:
     eliminated: int
 
 
+@progress("Searching")
 def published_search(
     problem: Problem, constraints: Constraints, candidates: Ints, largest: int, runner: Runner
 ) -> Rated:

@@ -9,6 +9,7 @@ import numpy as np
 
 from symeq.arrays import Floats, Ints
 from symeq.parallel import Runner
+from symeq.progress import advance, progress
 from symeq.search.exact import search_size
 from symeq.search.local import Neighbours, backward_order
 from symeq.search.problem import Model, Problem
@@ -110,6 +111,7 @@ class _Search:
         self._scored: dict[tuple[int, int], bytes] = {}
 
     def rescore(self, lineage: _Lineage, sizes: Sequence[int]) -> None:
+        advance()
         for size in sizes:
             models = lineage.leaders[size].found().models
             if self._scored.get((id(lineage), size), b"") == models.tobytes() + b"." * len(models):
@@ -221,4 +223,5 @@ def semi_comprehensive_search(
     Quick guesses at every size come first. Their best score caps the rss worth finding at each size, which
     lets the exact search skip most of its tree, and whole sizes once even all terms together fall short.
     """
-    return _Search(problem, families, judge, plan, runner).run()
+    with progress("Searching", plan.budget):
+        return _Search(problem, families, judge, plan, runner).run()
