@@ -1,0 +1,94 @@
+"""Pruning by optimal-brain-surgeon saliency, for any model with a Gaussian approximation to its posterior."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, Protocol, Self, TypeVar
+
+import numpy as np
+
+from symeq.arrays import Floats
+from symeq.parallel import Runner
+
+
+class Prunable(Protocol):
+    @property
+    def point(self) -> Floats:
+        """The parameters that remain."""
+
+    @property
+    def covariance(self) -> Floats:
+        """The inverse Hessian of minus the log posterior."""
+
+    @property
+    def log_evidence(self) -> float: ...
+
+    def without(self, removed: Sequence[int], start: Floats) -> Self | None:
+        """Refitted from `start`, with these parameters held at zero. None if that leaves it undefined."""
+
+
+Patient = TypeVar("Patient", bound=Prunable)
+
+
+@dataclass(frozen=True, eq=False)
+class Cut(Generic[Patient]):
+    before: Patient
+    removed: tuple[int, ...]
+    """Places in `before.point`."""
+    saliencies: tuple[float, ...]
+    after: Patient
+
+
+def pin(point: Floats, covariance: Floats, place: int, value: float) -> tuple[Floats, Floats]:
+    """The mean and covariance of a Gaussian, given one of its coordinates."""
+    column = covariance[:, place]
+    gain = column / column[place] if column[place] > 0 else np.zeros(len(point))
+    point = point + gain * (value - point[place])
+    point[place] = value
+    return point, covariance - np.outer(gain, column)
+
+
+def saliencies(point: Floats, covariance: Floats) -> Floats:
+    """w² / (2 [H⁻¹]ⱼⱼ): the nats of fit lost when a parameter goes to zero and the others adjust."""
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(point**2 / (2 * np.maximum(np.diag(covariance), 0.0)), nan=0.0, posinf=np.inf)
+
+
+def _cut(model: Patient, first: int, count: int) -> Cut[Patient] | None:
+    """Remove `first`, and then whichever is least salient until `count` are gone."""
+    point, covariance, removed, costs = model.point, model.covariance, [], []
+    for _ in range(count):
+        saliency = saliencies(point, covariance)
+        place = next(at for at in [first, *np.argsort(saliency, kind="stable").tolist()] if at not in removed)
+        removed.append(place)
+        costs.append(float(saliency[place]))
+        point, covariance = pin(point, covariance, place, 0.0)
+    after = model.without(removed, point)
+    return None if after is None else Cut(model, tuple(removed), tuple(costs), after)
+
+
+def prune(
+    model: Patient, runner: Runner, share: float = 0.0, tries: int = 1, patience: int = 0
+) -> tuple[Patient, list[Cut[Patient]]]:
+    """The most evident model met while parameters are removed, and every cut that was made.
+
+    Args:
+        share: Of the remaining parameters, how many go between two refits. At least one does.
+        tries: How many of the least salient are tried in turn, until the evidence rises.
+        patience: How many cuts are made past the best, in case the evidence rises again.
+    """
+    best, cuts, past_best = model, [], 0
+    while len(model.point) > 1 and past_best <= patience and not runner.expired:
+        options = []
+        for first in np.argsort(saliencies(model.point, model.covariance), kind="stable")[:tries].tolist():
+            if cut := _cut(model, first, max(1, int(share * len(model.point)))):
+                options.append(cut)
+                if cut.after.log_evidence > model.log_evidence:
+                    break
+        if not options:
+            break
+        cuts.append(max(options, key=lambda option: option.after.log_evidence))
+        model, past_best = cuts[-1].after, past_best + 1
+        # A parameter that the data never saw goes at no change in the evidence.
+        if model.log_evidence >= best.log_evidence - 1e-6:
+            best, past_best = model, 0
+    return best, cuts

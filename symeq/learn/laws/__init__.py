@@ -1,0 +1,1 @@
+"""The parts of fit_template, fit_network, discover and structure learning."""

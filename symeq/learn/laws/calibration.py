@@ -1,0 +1,155 @@
+"""One template fitted to the rows: its starts, its noise model and its evidence."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import sympy
+
+from symeq.arrays import Floats
+from symeq.bayes.curve import Curve
+from symeq.bayes.starts import find_start
+from symeq.bayes.tangent import Judge, Tangent
+from symeq.learn.laws.report import Form
+from symeq.learn.laws.scatter import Scatter
+from symeq.parallel import Runner
+from symeq.rows import Block
+from symeq.search.problem import EXACT_RSS
+from symeq.terms.template import Template
+
+# The nats by which a minimum found elsewhere must beat the one below the user's start, to replace it.
+_START_LOYALTY = 2.0
+_REWEIGHTINGS = 4
+_LONG_DESCENT = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What all templates of one call share. Parameters go by name."""
+
+    block: Block
+    start: Mapping[str, float]
+    bounds: Mapping[str, tuple[float, float]]
+    noise: str
+    known_noise: bool
+    runner: Runner
+
+    def curve(self, template: Template, scatter: Scatter) -> Curve:
+        limits = [self.bounds.get(parameter.name, (-math.inf, math.inf)) for parameter in template.parameters]
+        lower, upper = np.array(limits).reshape(-1, 2).T
+        linear = template.linear(np.isinf(lower) & np.isinf(upper))
+        return Curve(template, self.block.values, self.block.response, scatter.scales, linear, lower, upper)
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    task: Task
+    template: Template
+    form: Form
+
+    @classmethod
+    def below(cls, task: Task, template: Template, scatter: Scatter, start: Floats) -> "Calibration | None":
+        """The minimum below a start, or None if the template is undefined there."""
+        curve = task.curve(template, scatter)
+        start = np.clip(start, curve.lower, curve.upper)
+        point = curve.polish(curve.descend(start, 1e-12, _LONG_DESCENT))
+        return cls.at(task, template, scatter, point)
+
+    @classmethod
+    def at(cls, task: Task, template: Template, scatter: Scatter, point: Floats) -> "Calibration | None":
+        curve = task.curve(template, scatter)
+        rss, jacobian = curve.rss(point), curve.jacobian(point)
+        if not (math.isfinite(rss) and np.isfinite(jacobian).all()):
+            return None
+        tangent = Tangent.at(jacobian, rss, scatter.scales, Judge.of(curve.response, curve.scales, task.known_noise))
+        residuals = curve.response - curve.values(point)
+        form = Form(template.expr, template.parameters, point, residuals, scatter, tangent, len(point))
+        return cls(task, template, form)
+
+    @property
+    def parameters(self) -> tuple[sympy.Symbol, ...]:
+        return self.template.parameters
+
+    @property
+    def point(self) -> Floats:
+        return self.form.point
+
+    @property
+    def covariance(self) -> Floats:
+        return self.form.tangent.covariance
+
+    @property
+    def log_evidence(self) -> float:
+        return self.form.log_evidence
+
+    @property
+    def merit(self) -> float:
+        """How well it fits, in nats. Rounding is no misfit."""
+        form, response = self.form, self.task.block.response
+        return min(form.scatter.merit(form.residuals), form.scatter.merit(response * math.sqrt(EXACT_RSS)))
+
+    def without(self, removed: Sequence[int], start: Floats) -> "Calibration | None":
+        curve = self.task.curve(self.template, self.form.scatter)
+        expr = self.template.expr.xreplace({self.parameters[place]: sympy.S.Zero for place in removed})
+        if not all(curve.lower[at] <= 0 <= curve.upper[at] for at in removed) or expr.has(sympy.nan, sympy.zoo):
+            return None
+        template = Template.of(expr, self.template.symbols)
+        kept = [self.parameters.index(parameter) for parameter in template.parameters]
+        if not kept:
+            return self.at(self.task, template, self.form.scatter, start[kept])
+        # The surgeon's step is only good for a small saliency, so the old values are tried too.
+        fits = (self.below(self.task, template, self.form.scatter, point[kept]) for point in (start, self.point))
+        return max(filter(None, fits), key=lambda fit: fit.merit, default=None)
+
+
+def _best_minimum(task: Task, template: Template, scatter: Scatter, given: Floats) -> Calibration | None:
+    """The minimum below the given values, unless one that is clearly better turns up."""
+    curve, own = task.curve(template, scatter), []
+    if not np.isnan(given).any():
+        own.append(Calibration.at(task, template, scatter, curve.polish(given)))
+    if not np.isnan(given[~curve.linear]).any():
+        own.append(Calibration.below(task, template, scatter, np.nan_to_num(given)))
+    found = find_start(curve, given, task.runner)
+    if found is not None:
+        own.append(Calibration.below(task, template, scatter, found))
+    fits = [fit for fit in own if fit is not None]
+    if not fits:
+        return None
+    best = max(fits, key=lambda fit: fit.merit)
+    # A loyal choice must still be a minimum, not a descent that stalled on its way to the best one.
+    loyal = (fit for fit in fits if fit.merit > best.merit - _START_LOYALTY and _has_converged(curve, fit))
+    return next(loyal, best)
+
+
+def _has_converged(curve: Curve, fit: Calibration) -> bool:
+    """Whether a Gauss-Newton step would gain next to nothing."""
+    span = np.linalg.qr(curve.jacobian(fit.point).T)[0]
+    gain = float(np.sum((curve.residuals(fit.point) @ span) ** 2))
+    return gain <= 1e-12 * fit.form.rss + EXACT_RSS * float(np.sum((curve.response * curve.scales) ** 2))
+
+
+def _reweighted(fit: Calibration) -> Calibration:
+    block = fit.task.block
+    for _ in range(_REWEIGHTINGS):
+        scatter = Scatter.proportional(block, block.response - fit.form.residuals)
+        fit = Calibration.below(fit.task, fit.template, scatter, fit.point) or fit
+    return fit
+
+
+def calibrate(task: Task, template: Template) -> Calibration | None:
+    """None if the template is undefined wherever it was tried."""
+    block = task.block
+    given = np.array([task.start.get(parameter.name, math.nan) for parameter in template.parameters])
+    constant = _best_minimum(task, template, Scatter(block.scales), given)
+    if constant is None or task.noise == "constant" or task.known_noise:
+        return constant
+    exact = constant.form.rss <= EXACT_RSS * float(np.sum((block.response * block.scales) ** 2))
+    if task.noise == "auto" and exact:
+        return constant
+    proportional = _reweighted(constant)
+    if task.noise == "auto" and proportional.log_evidence <= constant.log_evidence:
+        return constant
+    # Rows that had no say under constant noise may lead to another minimum now.
+    again = _best_minimum(replace(task, start={}), template, proportional.form.scatter, proportional.point)
+    return proportional if again is None or again.merit < proportional.merit + _START_LOYALTY else _reweighted(again)

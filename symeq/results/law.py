@@ -1,0 +1,92 @@
+"""The result of fitting a template or discovering a law."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import sympy
+
+from symeq.results.forms import Parametrised
+from symeq.results.kinds import storable
+from symeq.results.nonlinear import NonlinearEquation
+from symeq.results.records import FrozenMap, Rival
+from symeq.results.summary import aligned
+from symeq.results.text import expression_text
+
+_RIVALS_SHOWN = 5
+
+
+@storable("rival law")
+@dataclass(frozen=True, eq=False, repr=False)
+class RivalLaw(Rival):
+    """One of the forms that were weighed. `terms` holds its parameter symbols."""
+
+    template: sympy.Expr
+    complexity: float
+    """Its number of parameters if it was given, and its description length in nats if it was discovered."""
+
+    @property
+    def parameters(self) -> Mapping[sympy.Symbol, float]:
+        return FrozenMap(zip(self.terms, self.coefficients.tolist(), strict=True))
+
+    @property
+    def expr(self) -> sympy.Expr:
+        return Parametrised(self.template, self.parameters).substituted()
+
+    def __repr__(self) -> str:
+        return f"RivalLaw({expression_text(self.expr)}, probability={self.probability:.3g})"
+
+
+@storable("removal")
+@dataclass(frozen=True)
+class Removal:
+    """One parameter that pruning set to zero."""
+
+    parameter: sympy.Symbol
+    saliency: float
+    log_evidence: float
+    """After the next refit."""
+    accepted: bool
+    """False if it was tried past the most evident model, and so stays in the result."""
+
+
+def _table(title: str, rivals: Sequence[RivalLaw]) -> list[str]:
+    rows = [
+        [
+            expression_text(r.expr),
+            f"{r.complexity:.3g}",
+            f"{r.rss:.4g}",
+            f"{r.log_evidence:.1f}",
+            f"{r.probability:.3g}",
+        ]
+        for r in rivals
+    ]
+    return [*aligned([[title, "complexity", "rss", "log evidence", "probability"], *rows]), ""]
+
+
+@storable("law")
+@dataclass(frozen=True, eq=False, repr=False)
+class Law(NonlinearEquation):
+    """An `Equation` with named `parameters`. Its `probability` is among the forms that were weighed."""
+
+    ranking: tuple[RivalLaw, ...]
+    front: tuple[RivalLaw, ...]
+    """From simple to complex, each form that fits better than all simpler ones."""
+    pruning: tuple[Removal, ...]
+
+    def summary(self) -> str:
+        """The parameters, their errors, the rivals and the state of the search, as text."""
+        estimates = zip(self.terms, self.coefficients, self.standard_errors, strict=True)
+        rows = [[str(parameter), f"{value:.6g}", f"{error:.2g}"] for parameter, value, error in estimates]
+        lines = [repr(self), f"Form: {expression_text(self.template)}", ""]
+        lines += [*aligned([["parameter", "value", "std. error"], *rows]), ""]
+        lines += _table("model", self.ranking[:_RIVALS_SHOWN])
+        lines += _table("front", self.front) if len(self.front) > 1 else []
+        if removed := [str(removal.parameter) for removal in self.pruning if removal.accepted]:
+            lines.append(f"Pruned: {', '.join(removed)}.")
+        lines.append(f"R² = {self.r_squared:.6g} on {self.rows:,} rows ({self.rows_left_out:,} left out).")
+        if self.chi_squared is None:
+            lines.append(f"Noise: {self.noise.kind}, scale {self.noise.scale:.3g}.")
+        else:
+            lines.append(f"χ² = {self.chi_squared:.4g} on {self.degrees_of_freedom:,} degrees of freedom.")
+        lines.append(f"Search: stopped by the {self.search.stopped_by} ({self.search.work:,} units of work).")
+        return "\n".join([*lines, *(f"Warning: {message}" for message in self.warnings)])
