@@ -98,8 +98,8 @@ def test_saliency_is_the_loss_of_a_linear_refit():
 
 def test_bounds_hold(saturating):
     with pytest.warns(SymeqWarning, match="At a bound.*b"):
-        law = fit_template(SATURATION, *saturating, bounds={b: (0.51, None)})
-    assert law.parameters[b] == pytest.approx(0.51)
+        law = fit_template(SATURATION, *saturating, bounds={b: (0.54, None)})
+    assert law.parameters[b] == pytest.approx(0.54)
     width = sympy.Symbol("w", negative=True)
     assert fit_template(a * x / (width**2 + x), *saturating).parameters[width] == pytest.approx(-0.707, abs=0.02)
 
