@@ -10,9 +10,11 @@ from symeq.bayes.criteria import InformationCriterion, empirical_evidence
 from symeq.bayes.evidence import Evidence, ZellnerSiow
 from symeq.bayes.posterior import Posterior, every_model, is_enumerable, score_models, summarise
 from symeq.bayes.prior import ModelPrior, PosteriorScore
+from symeq.bayes.successive import search_successively
 from symeq.bayes.walk import Scored, sample_unlisted
 from symeq.errors import InputError
 from symeq.parallel import Runner
+from symeq.search.adddel import Move
 from symeq.search.dependence import duplicates, independent_columns
 from symeq.search.problem import Problem
 from symeq.search.rating import published_search, rate
@@ -20,12 +22,14 @@ from symeq.search.scs import Family, Plan, semi_comprehensive_search
 from symeq.search.space import Constraints, Leaders
 
 CRITERIA = ("evidence", "empirical", "rating", "aic", "bic", "adjusted_r2")
-METHODS = ("auto", "scs")
+METHODS = ("auto", "scs", "add-del")
 MODEL_PRIORS = ("sparse", "uniform")
 # Beyond this a sum of terms is no longer an equation to read, and each size costs its square to search.
 DEFAULT_LARGEST = 100
 # The price, in nats of prior, of one degree of a term's complexity.
 _COMPLEXITY_PRICE = 0.5
+# Past this many candidates the exact search proves nothing, and Add/Del draws up a shortlist for it.
+_WIDEST = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +51,8 @@ class Rules:
     patience: int = Plan.patience
     walk_steps: int = 20_000
     """Zero takes the listed models for all there are, which is enough where only the winner matters."""
+    deletion: str = "both"
+    """How Add/Del chooses the column to delete."""
 
     @property
     def as_published(self) -> bool:
@@ -64,6 +70,8 @@ class Selection:
     largest: int
     eliminated: int
     timed_out: bool
+    path: tuple[Move, ...] = ()
+    """Empty unless Add/Del ran."""
 
     @property
     def complete(self) -> bool:
@@ -190,9 +198,13 @@ def select(problem: Problem, rules: Rules, runner: Runner, evidence: Evidence | 
         return _as_published(problem, rules, families, judge, largest, runner)
 
     plan = Plan(largest, rules.budget, patience=rules.patience, thorough=rules.max_terms is not None)
-    outcome = semi_comprehensive_search(problem, families, judge, plan, runner)
+    if rules.method == "add-del" or counted.sum() > _WIDEST:
+        exact = rules.method != "add-del"
+        outcome, path = search_successively(problem, families, judge, plan, runner, rules.deletion, exact)
+    else:
+        outcome, path = semi_comprehensive_search(problem, families, judge, plan, runner), ()
     timed_out, proved = runner.expired and outcome.proved_size < largest, outcome.proved_size
-    if rules.walk_steps and is_enumerable(families, largest):
+    if rules.walk_steps and not path and is_enumerable(families, largest):
         listed = [models for family in families for models in every_model(family, largest)]
         groups = _checked([score_models(problem, constraints, judge, models) for models in listed])
         timed_out, proved = False, largest
@@ -204,4 +216,4 @@ def select(problem: Problem, rules: Rules, runner: Runner, evidence: Evidence | 
             )
     posterior = summarise(problem, groups, rules.complexity)
     ratings = _ratings(problem, outcome.leaders)
-    return Selection(posterior, judge, ratings, outcome.work, proved, largest, outcome.eliminated, timed_out)
+    return Selection(posterior, judge, ratings, outcome.work, proved, largest, outcome.eliminated, timed_out, path)
