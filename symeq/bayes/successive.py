@@ -8,6 +8,7 @@ import numpy as np
 from symeq.arrays import Ints
 from symeq.bayes.prior import PosteriorScore
 from symeq.parallel import Runner
+from symeq.progress import progress
 from symeq.search.adddel import AddDel, Move
 from symeq.search.problem import Problem
 from symeq.search.scs import Family, Outcome, Plan, semi_comprehensive_search
@@ -31,6 +32,7 @@ def _as_leaders(problem: Problem, constraints: Constraints, groups: Iterable[Int
     return [leaders for leaders in lists if len(leaders.rss)]
 
 
+@progress("Searching")
 def search_successively(
     problem: Problem,
     families: Sequence[Family],

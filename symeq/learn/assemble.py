@@ -9,11 +9,12 @@ from symeq.arrays import Floats, frozen
 from symeq.bayes.posterior import Candidate
 from symeq.bayes.selection import Rules, Selection
 from symeq.learn.regression import Regression
-from symeq.results.records import FrozenMap, Rival, SearchReport
+from symeq.results.records import Collinearity, FrozenMap, Rival, SearchReport, Step
+from symeq.search.problem import Model
 
 
-def _log_evidence(selection: Selection, candidate: Candidate) -> float:
-    return candidate.score - float(selection.judge.prior(np.array([candidate.columns], np.int64))[0])
+def _log_evidence(selection: Selection, columns: Model, score: float) -> float:
+    return score - float(selection.judge.prior(np.array([columns], np.int64))[0])
 
 
 def rival(
@@ -29,14 +30,16 @@ def rival(
     freedom = problem.rows - len(candidate.columns)
     variance = 1.0 if regression.rules.known_noise else rss / freedom if freedom else np.nan
     spread = root * np.sqrt(variance)
+    own = tuple(terms[column] for column in columns)
     return Rival(
-        tuple(terms[column] for column in columns),
+        own,
         frozen(coefficients),
         frozen(spread @ spread.T),
         min(candidate.probability, 1.0),
-        _log_evidence(regression.selection, candidate) + regression.compressed.log_jacobian,
+        _log_evidence(regression.selection, candidate.columns, candidate.score) + regression.compressed.log_jacobian,
         float(rss),
         problem.condition(columns),
+        collinearity=Collinearity.of(own, problem.matrix[:, list(columns)]) if candidate is regression.winner else None,
     )
 
 
@@ -46,8 +49,21 @@ def inclusion(selection: Selection, rules: Rules, terms: Sequence[sympy.Expr]) -
     return FrozenMap(zip(terms, chances.tolist(), strict=True))
 
 
-def search_report(selection: Selection, rules: Rules, log_jacobian: float = 0.0) -> SearchReport:
-    unproved = "time limit" if selection.timed_out else "stop rule" if rules.as_published else "budget"
+def search_report(
+    selection: Selection, rules: Rules, log_jacobian: float = 0.0, terms: Sequence[sympy.Expr] = ()
+) -> SearchReport:
+    """Without `terms`, the Add/Del path is left out."""
+    by_rule = rules.as_published or selection.path
+    unproved = "time limit" if selection.timed_out else "stop rule" if by_rule else "budget"
+    path = tuple(
+        Step(
+            terms[move.column],
+            move.added,
+            len(move.model),
+            _log_evidence(selection, move.model, move.score) + log_jacobian,
+        )
+        for move in (selection.path if terms else ())
+    )
     return SearchReport(
         selection.complete,
         "proof" if selection.complete else unproved,
@@ -56,8 +72,9 @@ def search_report(selection: Selection, rules: Rules, log_jacobian: float = 0.0)
         selection.work,
         selection.eliminated,
         FrozenMap(
-            (len(best.columns), _log_evidence(selection, best) + log_jacobian)
+            (len(best.columns), _log_evidence(selection, best.columns, best.score) + log_jacobian)
             for best in selection.posterior.best_by_size
         ),
         FrozenMap((size, frozen(rating)) for size, rating in selection.ratings.items()),
+        path,
     )

@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from symeq.arrays import Floats, Ints
-from symeq.learn.noise import NoiseModel
+from symeq.learn.noise import NoiseModel, whitened
 from symeq.learn.regression import Regression
 from symeq.parallel import Runner
 from symeq.results.summary import equation_text
@@ -69,7 +69,8 @@ def misfit(regression: Regression, design: Design, coefficients: Floats, sample:
             f"No model in the basis fits within the error bars: χ² is {chi_squared:.4g} on {freedom:,} degrees of "
             "freedom. Add terms to the basis, or pass weights=1/sigma**2 if the error bars are only relative."
         ]
-    residuals = (sample.response - coefficients @ design(sample.values)) * regression.noise.scales(sample)
+    matrix, response = whitened(design, regression.noise, sample)
+    residuals = response - coefficients @ matrix
     if winner.rss > EXACT_RSS and has_pattern(sample.values, residuals):
         return [
             "No model in the basis fits: the residuals still follow a pattern, so the equation is an approximation "
@@ -82,11 +83,10 @@ def _largest_residuals(
     design: Design, noise: NoiseModel, coefficients: Floats, root: Floats, sign: float, block: Block
 ) -> tuple[Floats, Ints]:
     """Residuals over the root of 1 + sign * leverage: minus for rows in the fit, plus for rows left out."""
-    scales = noise.scales(block)
-    matrix = design(block.values, scales)
+    matrix, response = whitened(design, noise, block)
     spread = root.T @ matrix
     leverage = np.einsum("ij,ij->j", spread, spread)
-    sizes = np.abs(block.response * scales - coefficients @ matrix) / np.sqrt(np.maximum(1 + sign * leverage, 1e-10))
+    sizes = np.abs(response - coefficients @ matrix) / np.sqrt(np.maximum(1 + sign * leverage, 1e-10))
     picks = np.argpartition(-sizes, _MOST_OUTLIERS)[:_MOST_OUTLIERS] if len(sizes) > _MOST_OUTLIERS else slice(None)
     return sizes[picks], block.positions[picks]
 

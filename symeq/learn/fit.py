@@ -8,23 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from symeq.bayes.selection import DEFAULT_LARGEST
 from symeq.errors import InputError, warn
-from symeq.learn import assemble, checks
-from symeq.learn.observations import Observations
-from symeq.learn.passes import r_squared, refine
+from symeq.learn.conclusion import checked_equation
+from symeq.learn.correlated import read_covariance, regress_in_time, with_consecutive_sample
+from symeq.learn.held import HeldRows
+from symeq.learn.reading import read_problem
 from symeq.learn.regression import NOISE_MODELS, Regression, regress
 from symeq.learn.rules import make_rules, with_symbols
 from symeq.parallel import Runner, serial_blas
 from symeq.results.equation import Equation
 from symeq.results.records import FrozenMap
-from symeq.tables import Table, check_choice, check_positive, listing
-from symeq.terms.basis import Basis, default_basis
+from symeq.tables import Table, check_choice, check_positive
+from symeq.terms.basis import Basis
 from symeq.terms.design import Design
-from symeq.version import __version__
-
-# The compressed problem holds min(rows, terms) x terms floats, in a few copies.
-_MOST_CELLS = 30_000_000
 
 
 def fit(
@@ -36,6 +32,7 @@ def fit(
     sigma: Any = None,
     weights: Any = None,
     noise: str = "auto",
+    noise_covariance: Any = None,
     require: Iterable[Any] = (),
     signs: Mapping[Any, int] | None = None,
     exclusive: Iterable[Iterable[Any]] = (),
@@ -44,6 +41,7 @@ def fit(
     criterion: str = "evidence",
     model_prior: str | None = None,
     method: str = "auto",
+    deletion: str = "both",
     time_limit: float | None = None,
     executor: Executor | None = None,
 ) -> Equation:
@@ -59,6 +57,8 @@ def fit(
         sigma: Known error bars: a column's name, one per row, or one for all.
         weights: Relative precisions (1/variance), given like `sigma`.
         noise: "constant", "proportional" to the response, or "auto" to let the evidence choose.
+            "autocorrelated" declares the rows to be evenly spaced in time, and fits autoregressive noise.
+        noise_covariance: The known covariance of the noise, of shape (rows, rows), in place of `sigma`.
         require: Terms that every model holds. They join the basis if they are not in it.
         signs: {term: 1 or -1}, the sign its coefficient must have.
         exclusive: Groups of terms, of each of which a model holds at most one.
@@ -67,7 +67,10 @@ def fit(
         criterion: "evidence", the paper's "empirical" prior or R² "rating", "aic", "bic" or "adjusted_r2".
         model_prior: "sparse" makes each size equally likely, and is the default for the evidence.
             "uniform" makes each model equally likely, and is the default for the other criteria.
-        method: "auto", or "scs" for the paper's elimination and stop rule exactly as published.
+        method: "auto" searches exactly, from a shortlist by Add/Del if there are over 1000 terms. "add-del"
+            only adds and deletes terms in stages. "scs" is the paper's elimination and stop rule as published.
+        deletion: How Add/Del deletes: by the least "saliency", by "belsley"'s variance decomposition, or by
+            "both" in turn.
         time_limit: Seconds after which the search returns its best model so far, marked incomplete.
         executor: Where to run the chunks of the search. By default, threads on all cores.
 
@@ -75,13 +78,14 @@ def fit(
     >>> fit({"x": x}, 2 + 3 * x**2)
     y = 2 + 3*x**2
     """
-    check_choice("noise", noise, NOISE_MODELS)
+    _check_noise(noise, sigma, weights, noise_covariance)
     if time_limit is not None:
         check_positive("time_limit", time_limit)
-    if sigma is not None and noise == "proportional":
-        raise InputError('`sigma` already gives the noise of each row. Leave out noise="proportional".')
     runner = Runner.within(time_limit, executor)
-    data, terms, required = _read(Table.read(X, names), y, basis, Basis(require), sigma, weights)
+    table, correlation = Table.read(X, names), None
+    if noise_covariance is not None:
+        sigma, correlation = read_covariance(noise_covariance, table.length)
+    data, terms, required = read_problem(table, y, basis, Basis(require), sigma, weights)
     rules = make_rules(
         terms,
         require=required,
@@ -92,6 +96,7 @@ def fit(
         criterion=criterion,
         model_prior=model_prior,
         method=method,
+        deletion=deletion,
         known_noise=sigma is not None,
     )
     settings = {
@@ -105,85 +110,28 @@ def fit(
         "criterion": criterion,
         "model_prior": rules.model_prior,
         "method": method,
+        "deletion": deletion,
         "time_limit": None if time_limit is None else float(time_limit),
     }
     design = Design.of(terms, data.symbols)
     with serial_blas():
-        regression = regress(data.rows, data.sample, design, noise, rules, runner)
-        equation = _equation(data, design, regression, settings, runner)
+        if correlation is not None:
+            data = replace(data, rows=HeldRows.of(data.rows))
+            regression = Regression.run(data.rows, design, correlation, rules, runner)
+        elif noise == "autocorrelated":
+            data = with_consecutive_sample(data)
+            regression = regress_in_time(data, design, rules, runner)
+        else:
+            regression = regress(data.rows, data.sample, design, noise, rules, runner)
+        equation = checked_equation(data, design, regression, settings, runner)
     for message in equation.warnings:
         warn(message)
     return equation
 
 
-def _read(
-    table: Table, y: Any, basis: Iterable[Any] | None, require: Basis, sigma: Any, weights: Any
-) -> tuple[Observations, Basis, Basis]:
-    """The observations, the whole basis and the required terms, all in the same symbols."""
-    if basis is None:
-        data = Observations.read(table, y, None, sigma, weights)
-        own = {symbol.name: symbol for symbol in table.match(require.symbols)}
-        if not own.keys() <= {symbol.name for symbol in data.symbols}:
-            raise InputError(f"`require` may use only the variables: {listing(s.name for s in data.symbols)}.")
-        symbols = tuple(own.get(symbol.name, symbol) for symbol in data.symbols)
-        data, terms = replace(data, symbols=symbols), default_basis(symbols) + require
-    else:
-        terms = Basis(basis)
-        require = Basis(with_symbols(require, terms.symbols))
-        terms += require
-        if not terms:
-            raise InputError("The basis is empty. Give at least one term.")
-        data = Observations.read(table, y, terms.symbols, sigma, weights)
-    if min(data.count, len(terms)) * len(terms) > _MOST_CELLS:
-        raise InputError(
-            f"{len(terms):,} terms on {data.count:,} rows are too many to factor: the limit on terms times the "
-            f"lesser of rows and terms is {_MOST_CELLS:,}. Use a smaller basis."
-        )
-    return data, terms, require
-
-
-def _undefined_terms(regression: Regression, design: Design) -> list[str]:
-    columns = np.flatnonzero(regression.compressed.undefined).tolist()
-    if required := set(columns) & set(regression.rules.constraints.required):
-        raise InputError(f"The required term {design.terms[min(required)]} is undefined on some rows. Drop those rows.")
-    terms = listing(design.terms[column] for column in columns)
-    return [f"Left out because they are undefined or overflow on some rows: {terms}."] if columns else []
-
-
-def _equation(
-    data: Observations, design: Design, regression: Regression, settings: Mapping[str, Any], runner: Runner
-) -> Equation:
-    problem, selection, rules = regression.compressed.problem, regression.selection, regression.rules
-    messages = _undefined_terms(regression, design)
-    columns = regression.columns(regression.winner)
-    chosen = design.subset(columns)
-    polished = refine(data.rows, chosen, regression.noise, *problem.solve(columns))
-    best = assemble.rival(regression, design.terms, regression.winner, polished)
-    others = (assemble.rival(regression, design.terms, candidate) for candidate in selection.posterior.ranking[1:])
-    messages += checks.dependence(regression, design)
-    outliers = checks.decisive_rows(data.rows, design, regression, runner)
-    messages += outliers or checks.misfit(regression, chosen, best.coefficients, data.sample)
-    if rules.max_terms is None and len(columns) >= DEFAULT_LARGEST + len(rules.constraints.required):
-        messages.append(f"The model reached the default limit of {DEFAULT_LARGEST} terms. Raise `max_terms`.")
-    freedom = data.count - len(regression.winner.columns)
-    return Equation(
-        response=data.response,
-        symbols=data.symbols,
-        columns=data.columns,
-        terms=best.terms,
-        coefficients=best.coefficients,
-        covariance=best.covariance,
-        probability=best.probability,
-        inclusion=assemble.inclusion(selection, rules, design.terms),
-        ranking=(best, *others),
-        noise=regression.noise.record(math.sqrt(best.rss / freedom) if freedom else math.nan),
-        rows=data.count,
-        rows_left_out=data.rows.length - data.count,
-        degrees_of_freedom=freedom,
-        r_squared=r_squared(data.rows, regression.noise, best.rss),
-        chi_squared=best.rss if rules.known_noise else None,
-        search=assemble.search_report(selection, rules, regression.compressed.log_jacobian),
-        warnings=tuple(messages),
-        settings=FrozenMap(settings),
-        version=__version__,
-    )
+def _check_noise(noise: str, sigma: Any, weights: Any, covariance: Any) -> None:
+    check_choice("noise", noise, (*NOISE_MODELS, "autocorrelated"))
+    if sigma is not None and noise == "proportional":
+        raise InputError('`sigma` already gives the noise of each row. Leave out noise="proportional".')
+    if covariance is not None and (noise != "auto" or sigma is not None or weights is not None):
+        raise InputError("`noise_covariance` says all about the noise. Leave out `noise`, `sigma` and `weights`.")

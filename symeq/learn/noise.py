@@ -1,12 +1,13 @@
 """Noise models, as the scale by which each row is multiplied to leave noise of one variance."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from symeq.arrays import Floats, norms
+from symeq.arrays import Floats, Ints, norms
 from symeq.results.records import Noise
 from symeq.rows import Block
 from symeq.terms.design import Design
@@ -48,6 +49,29 @@ class ProportionalNoise:
 
     def record(self, scale: float) -> Noise:
         return Noise("proportional", scale, self.floor)
+
+
+class CorrelatedNoise(ConstantNoise, ABC):
+    """Noise that scaling leaves correlated between rows."""
+
+    @abstractmethod
+    def decorrelate(self, positions: Ints, matrix: Floats) -> Floats:
+        """From scaled series along the last axis, for the rows at these positions."""
+
+    @abstractmethod
+    def log_jacobian(self, positions: Ints) -> float:
+        """The log determinant of `decorrelate`."""
+
+
+def whitened(design: Design, noise: NoiseModel, block: Block) -> tuple[Floats, Floats]:
+    """The terms, as (terms, rows), and the response, in which the noise is independent and of one variance."""
+    scales = noise.scales(block)
+    matrix, response = design(block.values, scales), block.response * scales
+    if not isinstance(noise, CorrelatedNoise):
+        return matrix, response
+    with np.errstate(all="ignore"):  # Terms may be undefined.
+        both = np.ascontiguousarray(noise.decorrelate(block.positions, np.vstack([matrix, response])))
+    return both[:-1], both[-1]
 
 
 def _weighted_fit(matrix: Floats, response: Floats, scales: Floats) -> Floats:

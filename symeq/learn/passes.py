@@ -10,7 +10,7 @@ import sympy
 from symeq.arrays import Flags, Floats
 from symeq.errors import InputError
 from symeq.jit import kernel, subroutine
-from symeq.learn.noise import NoiseModel
+from symeq.learn.noise import CorrelatedNoise, NoiseModel, whitened
 from symeq.rows import Block, Rows
 from symeq.search.problem import EXACT_RSS, Problem, compress, merge
 from symeq.terms.design import Design
@@ -36,17 +36,24 @@ class Compressed:
 def _compress_block(design: Design, noise: NoiseModel, block: Block) -> tuple[Floats, int, float, Flags]:
     width, scales = len(design.terms) + 1, noise.scales(block)
     factor, undefined, tile = np.zeros((0, width)), np.zeros(width, np.bool_), max(_TILE, 4 * width)
+    log_jacobian, whole = float(np.log(scales).sum()), None
+    if isinstance(noise, CorrelatedNoise):  # Its rows cannot be whitened a tile at a time.
+        whole = np.vstack(whitened(design, noise, block))
+        log_jacobian += noise.log_jacobian(block.positions)
     for start in range(0, len(block), tile):
         part = slice(start, start + tile)
         stacked = np.empty((width, len(factor) + len(scales[part])))
         stacked[:, : len(factor)] = factor.T
-        design.fill(block.values[:, part], scales[part], stacked, len(factor))
-        stacked[-1, len(factor) :] = block.response[part] * scales[part]
+        if whole is None:
+            design.fill(block.values[:, part], scales[part], stacked, len(factor))
+            stacked[-1, len(factor) :] = block.response[part] * scales[part]
+        else:
+            stacked[:, len(factor) :] = whole[:, part]
         with np.errstate(all="ignore"):
             undefined |= ~(np.vecdot(stacked, stacked) < _LARGEST_VALUE**2)
         stacked[undefined] = 0.0
         factor = compress(stacked.T)
-    return factor, len(block), float(np.log(scales).sum()), undefined
+    return factor, len(block), log_jacobian, undefined
 
 
 def compress_rows(rows: Rows, design: Design, noise: NoiseModel) -> Compressed:
@@ -94,8 +101,8 @@ def _exact_gradient(matrix: Floats, response: Floats, coefficients: Floats, grad
 
 
 def _block_gradient(design: Design, noise: NoiseModel, coefficients: Floats, block: Block) -> tuple[Floats, float]:
-    scales, gradient = noise.scales(block), np.zeros((len(coefficients), 2))
-    return gradient, _exact_gradient(design(block.values, scales), block.response * scales, coefficients, gradient)
+    gradient = np.zeros((len(coefficients), 2))
+    return gradient, _exact_gradient(*whitened(design, noise, block), coefficients, gradient)
 
 
 def refine(rows: Rows, design: Design, noise: NoiseModel, coefficients: Floats, root: Floats) -> tuple[Floats, float]:

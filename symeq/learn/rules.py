@@ -11,6 +11,7 @@ import sympy
 
 from symeq.bayes.selection import CRITERIA, METHODS, MODEL_PRIORS, Rules
 from symeq.errors import InputError
+from symeq.search.adddel import DELETIONS
 from symeq.search.space import Constraints
 from symeq.tables import check_choice, check_count
 from symeq.terms.basis import Basis, as_term, complexity
@@ -36,6 +37,7 @@ def make_rules(
     model_prior: str | None = None,
     method: str = "auto",
     known_noise: bool = False,
+    deletion: str = "both",
 ) -> Rules:
     """Check the options of `fit` that bear on the choice of model."""
     numbering, symbols = {term: column for column, term in enumerate(basis)}, basis.symbols
@@ -50,6 +52,9 @@ def make_rules(
     check_choice("criterion", criterion, CRITERIA)
     check_choice("model_prior", model_prior, MODEL_PRIORS)
     check_choice("method", method, METHODS)
+    check_choice("deletion", deletion, DELETIONS)
+    if method == "add-del" and criterion in ("empirical", "rating"):
+        raise InputError(f'criterion="{criterion}" belongs to the paper\'s own search. Leave out method="add-del".')
     required = tuple(sorted(set(columns(require, "require"))))
     if max_terms is not None:
         check_count("max_terms", max_terms, 0)
@@ -85,4 +90,5 @@ def make_rules(
         model_prior,
         method,
         known_noise,
+        deletion=deletion,
     )

@@ -10,6 +10,7 @@ import numpy as np
 
 from symeq.arrays import Floats, Ints
 from symeq.parallel import Runner
+from symeq.progress import advance
 from symeq.search.belsley import entanglement
 from symeq.search.problem import EXACT_RSS, Model, Problem
 from symeq.search.scs import Family, Judge
@@ -83,6 +84,7 @@ class AddDel:
     def _stage(self, step: Callable[[], bool], overshoot: int) -> None:
         peak, since = -math.inf, 0
         while since < overshoot and not self._runner.expired and step():
+            advance()
             score = self.path[-1].score
             peak, since = (score, 0) if score > peak else (peak, since + 1)
 

@@ -10,8 +10,10 @@ HARMFUL_INDEX = 30.0
 
 def variance_proportions(unit_columns: Floats) -> tuple[Floats, Floats]:
     """The condition indices, rising, and (columns, indices): the share of each variance that each causes."""
-    _, singular, directions = np.linalg.svd(unit_columns)
-    singular = np.maximum(np.pad(singular, (0, len(directions) - len(singular))), EPSILON * singular[0])
+    if not unit_columns.size:
+        return np.zeros(0), np.zeros((0, 0))
+    _, singular, directions = np.linalg.svd(unit_columns, full_matrices=len(unit_columns) < unit_columns.shape[1])
+    singular = np.maximum(np.pad(singular, (0, len(directions) - len(singular))), EPSILON)
     parts = (directions.T / singular) ** 2
     return singular[0] / singular, parts / parts.sum(axis=1, keepdims=True)
 

@@ -1,0 +1,40 @@
+"""The table, the response and the basis of `fit`, brought into the same symbols."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from symeq.errors import InputError
+from symeq.learn.observations import Observations
+from symeq.learn.rules import with_symbols
+from symeq.tables import Table, listing
+from symeq.terms.basis import Basis, default_basis
+
+# The compressed problem holds min(rows, terms) x terms floats, in a few copies.
+_MOST_CELLS = 30_000_000
+
+
+def read_problem(
+    table: Table, y: Any, basis: Iterable[Any] | None, require: Basis, sigma: Any, weights: Any
+) -> tuple[Observations, Basis, Basis]:
+    """The observations, the whole basis and the required terms, all in the same symbols."""
+    if basis is None:
+        data = Observations.read(table, y, None, sigma, weights)
+        own = {symbol.name: symbol for symbol in table.match(require.symbols)}
+        if not own.keys() <= {symbol.name for symbol in data.symbols}:
+            raise InputError(f"`require` may use only the variables: {listing(s.name for s in data.symbols)}.")
+        symbols = tuple(own.get(symbol.name, symbol) for symbol in data.symbols)
+        data, terms = replace(data, symbols=symbols), default_basis(symbols) + require
+    else:
+        terms = Basis(basis)
+        require = Basis(with_symbols(require, terms.symbols))
+        terms += require
+        if not terms:
+            raise InputError("The basis is empty. Give at least one term.")
+        data = Observations.read(table, y, terms.symbols, sigma, weights)
+    if min(data.count, len(terms)) * len(terms) > _MOST_CELLS:
+        raise InputError(
+            f"{len(terms):,} terms on {data.count:,} rows are too many to factor: the limit on terms times the "
+            f"lesser of rows and terms is {_MOST_CELLS:,}. Use a smaller basis."
+        )
+    return data, terms, require
