@@ -22,6 +22,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import sympy
 
 from symeq.results import storage
 from symeq.results.forms import Line
@@ -50,17 +51,25 @@ class Result(ABC):
             symbol_names: {symbol or column name: its LaTeX}.
             width: About how many characters fit a line before it is broken. None never breaks.
         """
-        return equations_latex(self._lines(), digits=digits, errors=errors, symbol_names=symbol_names, width=width)
+        return self._latex(self._lines(), digits=digits, errors=errors, symbol_names=symbol_names, width=width)
+
+    def _latex(self, lines: Sequence[Line], **options: Any) -> str:
+        return equations_latex(lines, variables=self._variables, **options)
+
+    @property
+    def _variables(self) -> Sequence[sympy.Symbol]:
+        """The order in which factors and terms print."""
+        return getattr(self, "symbols", ())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file that `symeq.load` reads back."""
         storage.save(self, path)
 
     def __repr__(self) -> str:
-        return equations_text(self._lines())
+        return equations_text(self._lines(), self._variables)
 
     def _repr_latex_(self) -> str:
-        return rf"$\displaystyle {self.latex()}$"
+        return rf"$\displaystyle {self._latex(self._lines(), notebook=True)}$"
 
     def __getstate__(self) -> dict[str, Any]:
         """The fields, without what cached properties have added."""

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count, islice
 
+import numpy as np
 import sympy
 
-from symeq.arrays import Floats
+from symeq.arrays import EPSILON, Floats
 from symeq.results.records import FrozenMap
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Parametrised:
     """`expr` has a symbol in place of each fitted number, so that `expr.subs(values)` is the fitted expression."""
 
@@ -19,6 +20,8 @@ class Parametrised:
     """Floats, or sympy numbers where they are exact."""
     errors: Mapping[sympy.Symbol, float] = field(default_factory=FrozenMap)
     """The standard errors that are known."""
+    slack: Mapping[sympy.Symbol, float] = field(default_factory=FrozenMap)
+    """The standard error of each while all others are held fixed. Rounding stays within it."""
 
     @classmethod
     def linear(
@@ -37,10 +40,25 @@ class Parametrised:
             FrozenMap(zip(symbols, map(float, errors), strict=False)),
         )
 
-    def substituted(self) -> sympy.Expr:
+    def with_covariance(self, covariance: Floats) -> "Parametrised":
+        """With the errors that this covariance of `values` gives."""
+        errors, slack = np.sqrt(np.diag(covariance)), np.full(len(covariance), np.inf)
+        free = np.flatnonzero((errors > 0) & np.isfinite(errors))
+        spreads, axes = np.linalg.eigh(covariance[np.ix_(free, free)] / errors[free] / errors[free, None])
+        slack[free] = errors[free] / np.sqrt(axes**2 @ (1 / np.maximum(spreads, EPSILON)))
+        return Parametrised(
+            self.expr,
+            self.values,
+            *(FrozenMap(zip(self.values, each.tolist(), strict=True)) for each in (errors, slack)),
+        )
+
+    def substituted(self, keep_factors: bool = False) -> sympy.Expr:
         """The expression with every bit of each value."""
         numbers = {s: v if isinstance(v, sympy.Expr) else sympy.Float(float(v)) for s, v in self.values.items()}
-        return self.expr.xreplace(numbers)
+        return keeping_factors(self.expr, numbers) if keep_factors else self.expr.xreplace(numbers)
+
+    def __repr__(self) -> str:
+        return f"Parametrised({self.expr}, values={self.values})"
 
 
 @dataclass(frozen=True)
@@ -59,3 +77,18 @@ def parameter_symbols(number: int, taken: Iterable[sympy.Symbol]) -> list[sympy.
     """c1, c2, ..., without the names that are taken."""
     names = {symbol.name for symbol in taken}
     return [sympy.Symbol(name) for name in islice((f"c{at}" for at in count(1) if f"c{at}" not in names), number)]
+
+
+def product(*factors: sympy.Expr) -> sympy.Expr:
+    """Their product, without sympy's habit of multiplying a number into a bracket."""
+    numbers, rests = zip(*(factor.as_coeff_Mul() for factor in factors), strict=True)
+    number, rest = sympy.Mul(*numbers), sympy.Mul(*rests)
+    return sympy.Mul(number, rest, evaluate=False) if rest.is_Add and number not in (0, 1, -1) else number * rest
+
+
+def keeping_factors(expr: sympy.Expr, replacements: Mapping[sympy.Symbol, sympy.Expr]) -> sympy.Expr:
+    """Like xreplace, but 10 (y - x) stays as it is."""
+    parts = tuple(keeping_factors(part, replacements) for part in expr.args)
+    if parts == expr.args:
+        return replacements.get(expr, expr)
+    return product(*parts) if expr.is_Mul else expr.func(*parts)

@@ -3,14 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import sympy
 
-from symeq.arrays import Floats
+from symeq.arrays import Flags, Floats
 from symeq.results.equation import Equation
 from symeq.results.forms import Parametrised
-from symeq.results.records import FrozenMap
+from symeq.results.latex import expression_latex
+from symeq.results.records import FrozenMap, Rival
 from symeq.terms.functions import Functions
 
 
@@ -19,7 +21,7 @@ class NonlinearEquation(Equation):
     """`terms` holds the parameter symbols of `template`, aligned with `coefficients` and `covariance`.
 
     Printing, prediction, intervals, snapping and plots all follow from that. Subclass it and add `storable`.
-    Entries of `ranking` need `expr`, `probability` and `log_evidence`.
+    Entries of `ranking` are `Rival`s with a `template` too.
     """
 
     template: sympy.Expr
@@ -29,10 +31,21 @@ class NonlinearEquation(Equation):
     def parameters(self) -> Mapping[sympy.Symbol, float]:
         return FrozenMap(zip(self.terms, self.coefficients.tolist(), strict=True))
 
-    def parametrised(self) -> Parametrised:
-        """The template, with the values and standard errors of its parameters."""
-        errors = zip(self.terms, self.standard_errors.tolist(), strict=True)
-        return Parametrised(self.template, FrozenMap({**self.parameters, **self.exact}), FrozenMap(errors))
+    _MODEL_FIELDS = Equation._MODEL_FIELDS | {"template"}
+
+    @cached_property
+    def _form(self) -> Parametrised:
+        values = zip(self.terms, self._values, strict=True)
+        return Parametrised(self.template, FrozenMap(values)).with_covariance(self.covariance)
+
+    @property
+    def _amplitudes(self) -> Flags:
+        inside = [slope.free_symbols & set(self.terms) for slope in self._slopes]
+        multiplies = [bool(others) and own not in others for own, others in zip(self.terms, inside, strict=True)]
+        return np.array(multiplies, np.bool_) & (self.standard_errors < np.abs(self.coefficients))
+
+    def _rival_latex(self, rival: Rival, style: Mapping[str, Any]) -> str:
+        return expression_latex(self._as_rival(rival)._form, **style)
 
     @property
     def _needed(self) -> set[sympy.Symbol]:

@@ -1,6 +1,7 @@
 """Results as plain text for a terminal."""
 
-from collections.abc import Sequence
+import html
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import sympy
@@ -8,12 +9,22 @@ import sympy
 from symeq.arrays import Floats
 from symeq.results.forms import Parametrised
 from symeq.results.records import SearchReport
-from symeq.results.text import equations_text
+from symeq.results.text import equations_text, expression_text, printable
 
 if TYPE_CHECKING:
     from symeq.results.equation import Equation
 
 _RIVALS_SHOWN = 5
+
+
+class Report(str):
+    """Text that also shows as it is, without quotes, at a prompt and in a notebook."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self)}</pre>"
 
 
 def equation_text(response: sympy.Expr, coefficients: Floats, terms: Sequence[sympy.Expr]) -> str:
@@ -38,15 +49,36 @@ def search_text(search: SearchReport) -> str:
     )
 
 
-def equation_summary(equation: "Equation") -> str:
-    estimates = zip(equation.terms, equation.coefficients, equation.standard_errors, strict=True)
-    terms = [
-        [str(term), f"{c:.6g}", f"{error:.2g}", f"{equation.inclusion.get(term, 1.0):.3f}"]
-        for term, c, error in estimates
+def estimate_rows(
+    terms: Sequence[sympy.Expr],
+    form: Parametrised,
+    inclusion: Mapping[sympy.Expr, float],
+    variables: Sequence[sympy.Symbol],
+) -> list[list[str]]:
+    """Term, value, standard error and inclusion probability. `terms` is aligned with the form's values."""
+    return [
+        [
+            expression_text(term, variables),
+            *(
+                [str(value), "exact"]
+                if isinstance(value, sympy.Expr)
+                else [f"{value:.6g}", f"{form.errors[symbol]:.2g}"]
+            ),
+            f"{inclusion[term]:.3f}" if term in inclusion else "",
+        ]
+        for term, (symbol, value) in zip(terms, form.values.items(), strict=True)
     ]
+
+
+def report(lines: Sequence[str], warnings: Sequence[str]) -> Report:
+    return Report("\n".join([*lines, *(f"Warning: {printable(message)}" for message in warnings)]))
+
+
+def equation_summary(equation: "Equation") -> str:
+    terms = estimate_rows(equation.terms, equation._form, equation.inclusion, equation.symbols)
     rivals = [
         [
-            ", ".join(map(str, rival.terms)) or "(no term)",
+            ", ".join(expression_text(term, equation.symbols) for term in rival.terms) or "(no term)",
             f"{rival.probability:.3g}",
             f"{rival.log_evidence:.1f}",
         ]
@@ -65,4 +97,4 @@ def equation_summary(equation: "Equation") -> str:
         fit,
         search_text(equation.search),
     ]
-    return "\n".join([*lines, *(f"Warning: {message}" for message in equation.warnings)])
+    return report(lines, equation.warnings)
