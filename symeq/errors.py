@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from typing import Any
 
 
 class SymeqError(Exception):
@@ -10,6 +11,17 @@ class SymeqError(Exception):
 
 class InputError(SymeqError, ValueError):
     """The data or an option cannot be used. The message gives the cause and a remedy."""
+
+
+class SimulationError(SymeqError):
+    """A simulated system blew up at `time`. `path` holds its states at `times`, the requested times before."""
+
+    def __init__(self, time: float, times: Any, path: Any) -> None:
+        super().__init__(time, times, path)
+        self.time, self.times, self.path = time, times, path
+
+    def __str__(self) -> str:
+        return f"The solution blows up or is undefined at t = {self.time:.10g}. This error's `path` leads up to it."
 
 
 class SymeqWarning(UserWarning):

@@ -246,12 +246,12 @@ class Table:
         name = getattr(given, "name", None)
         return name if isinstance(name, str) and name else role, given
 
-    def variables(self, excluding: Iterable[str] = ()) -> list[str]:
+    def variables(self, excluding: Iterable[str] = (), keep_blank: bool = False) -> list[str]:
         """The numeric columns. Labels are not variables, nor is a column with nothing in it."""
         found, excluded = [], set(excluding)
         for name, column in self.columns.items():
             array = None if name in excluded else _numbers_or_none(as_array(column, name), name)
-            if array is not None and np.isnan(array[0]) and np.isnan(array).all():
+            if array is not None and not keep_blank and np.isnan(array[0]) and np.isnan(array).all():
                 warn(f"Column {name!r} is entirely blank and was left out.")
             elif array is not None:
                 found.append(name)

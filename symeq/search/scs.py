@@ -45,6 +45,8 @@ class Family:
 
     constraints: Constraints
     candidates: Ints
+    seed: Model = ()
+    """A model known to be good, if there is one."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,8 @@ class _Lineage:
         self.neighbours = Neighbours(problem, self.constraints, self.candidates, plan.largest)
         self.leaders = {size: Leaders.empty(plan.top, size) for size in self.sizes}
         self._extended: dict[int, bytes] = {}
+        if family.seed and len(family.seed) in self.sizes:
+            self.neighbours.offer(self.leaders[len(family.seed)], np.array([family.seed], np.int64))
 
     def guess(self, size: int) -> None:
         """Grow the leaders of the size below, swap, and let any gain flow back down."""

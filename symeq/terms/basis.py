@@ -1,9 +1,11 @@
 """The dictionary of candidate terms."""
 
 import itertools
+import math
 import numbers
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, SupportsIndex, overload
 
 import sympy
@@ -159,12 +161,17 @@ def monomials(
     return Basis(sympy.Mul(*(bases[at] ** (power * unit) for at, power in pairs)) for pairs in rows)
 
 
-def default_basis(symbols: Sequence[sympy.Symbol]) -> Basis:
+def default_basis(symbols: Sequence[sympy.Symbol], equations: int = 1) -> Basis:
     """The monomials up to degree 4, or up to a lower degree where there are many variables."""
-    degrees = range(_DEFAULT_DEGREE, 1, -1)
-    return monomials(symbols, next((d for d in degrees if sympy.binomial(len(symbols) + d, d) <= _DEFAULT_TERMS), 1))
+    for degree in range(_DEFAULT_DEGREE, 1, -1):
+        count = math.comb(len(symbols) + degree, degree)
+        # Equations are fitted together, so many of them get fewer terms each, down to the quadratic ones.
+        if count <= _DEFAULT_TERMS and (degree == 2 or count * equations <= 3 * _DEFAULT_TERMS):
+            return monomials(symbols, degree)
+    return monomials(symbols, 1)
 
 
+@lru_cache(maxsize=100_000)
 def complexity(term: sympy.Expr) -> float:
     """A monomial's degree. Ratios, roots and functions cost half a degree more than their argument."""
     if not term.free_symbols:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import sympy
@@ -51,7 +52,8 @@ def _multiply_out(
                     target[row] *= base[row]
 
 
-def factorise(term: sympy.Expr) -> list[tuple[sympy.Expr, int]]:
+@lru_cache(maxsize=100_000)
+def factorise(term: sympy.Expr) -> tuple[tuple[sympy.Expr, int], ...]:
     """The term as (factor, positive whole power) pairs: x²/y³ is (x, 2), (1/y, 3)."""
     pairs = []
     for part in sympy.Mul.make_args(term) if term != 1 else ():
@@ -60,7 +62,7 @@ def factorise(term: sympy.Expr) -> list[tuple[sympy.Expr, int]]:
             pairs.append((sympy.Pow(base, exponent / abs(exponent.p)), abs(exponent.p)))
         else:
             pairs.append((part, 1))
-    return pairs
+    return tuple(pairs)
 
 
 @dataclass(frozen=True, eq=False)

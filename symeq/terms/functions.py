@@ -37,6 +37,10 @@ class Functions:
     expressions: tuple[sympy.Expr, ...]
     symbols: tuple[sympy.Symbol, ...]
 
+    def raw(self) -> Callable[..., Any]:
+        """A function of one numpy argument per symbol, without the checks, for a solver's inner loop."""
+        return _compile(self.expressions, self.symbols)
+
     def __call__(self, arguments: Sequence[Any] | Floats) -> Floats:
         """(expressions, *the arguments' common shape). Values that are not real are NaN, without a warning."""
         arrays = [np.asarray(argument, np.float64) for argument in arguments]
@@ -46,7 +50,7 @@ class Functions:
         out = np.empty((len(self.expressions), *shape))
         try:
             with np.errstate(all="ignore"):
-                values = _compile(self.expressions, self.symbols)(*arrays)
+                values = self.raw()(*arrays)
         except (NameError, TypeError, NotImplementedError) as error:
             raise InputError(f"A term uses a function that numpy and scipy cannot evaluate: {error}.") from error
         for place, value in enumerate(values):

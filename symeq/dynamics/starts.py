@@ -1,0 +1,101 @@
+"""First guesses at the equations, from the weak form on smoothed states."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import scipy
+
+from symeq.arrays import Floats
+from symeq.bayes.selection import Rules, select
+from symeq.dynamics.field import Field
+from symeq.dynamics.shooting import Estimate, Setting
+from symeq.parallel import Runner
+from symeq.search.problem import Problem
+
+# A start needs only be near, so it is searched with little work and from a limited number of windows.
+_BUDGET, _MOST_WINDOWS = 2e7, 2000
+_NODES_PER_TILE = 8192
+
+
+class WeakForm:
+    """Each interval says that the change of state equals the integral of the rate.
+
+    Summing those with a smooth bump as weights averages the noise out, and needs no derivative.
+    """
+
+    def __init__(self, setting: Setting, parameters: Floats) -> None:
+        self.setting, library = setting, setting.library
+        self.weights = np.concatenate([np.zeros(len(library.terms)), parameters])
+        self.known = Field(library, (), self.weights)
+        self.features = library.features(tuple(range(len(library.terms))))
+
+    def _values(self, states: Floats, nodes: slice, fraction: float) -> Floats:
+        """(nodes, terms and then the known rates)"""
+        points = self.known.points(states.T, self.setting.grid.drivers(nodes, fraction))
+        with np.errstate(all="ignore"):
+            values = np.vstack([self.features.design(points), self.known.rates(points)]).T
+        return np.where(np.isfinite(values), values, 0.0)
+
+    def _tiles(self) -> Iterator[slice]:
+        count = len(self.setting.grid.times) - 1
+        return (slice(start, min(start + _NODES_PER_TILE, count)) for start in range(0, count, _NODES_PER_TILE))
+
+    @cached_property
+    def term_sizes(self) -> Floats:
+        """The root mean square of each of the library's terms."""
+        nodes = slice(0, None, -(-len(self.setting.grid.times) // _NODES_PER_TILE))
+        values = self._values(self.setting.smoothed.middles[nodes], nodes, 0.5)
+        return np.sqrt(np.mean(values**2, axis=0))[self.features.expressions]
+
+    def _bumps(self, half_width: int) -> "scipy.sparse.csc_array":
+        steps = self.setting.grid.steps[:-1]
+        offsets = np.arange(1 - half_width, half_width)
+        stride = max(half_width // 2, -(-len(steps) // _MOST_WINDOWS))
+        intervals = np.arange(0, len(steps), stride)[:, None] + offsets
+        inside = (intervals >= 0) & (intervals < len(steps))
+        intervals = np.clip(intervals, 0, len(steps) - 1)
+        stretch = np.cumsum(steps == 0)
+        inside &= (steps[intervals] > 0) & (stretch[intervals] == stretch[intervals[:, half_width - 1, None]])
+        heights = inside * (1 - (offsets / half_width) ** 2) ** 4
+        used = heights.any(axis=1)
+        heights, intervals = heights[used], intervals[used]
+        # A bump cut off by the end of a run lets in more noise, and counts for less.
+        heights /= np.linalg.norm(np.diff(heights, prepend=0, append=0), axis=1, keepdims=True)
+        windows = np.arange(len(heights)).repeat(len(offsets))
+        return scipy.sparse.csc_array((heights.ravel(), (windows, intervals.ravel())), (len(heights), len(steps)))
+
+    def windows(self, half_width: int) -> tuple[Floats, Floats]:
+        """The integrals of the terms, and the changes of state that the known parts leave unexplained."""
+        grid, states, bumps = self.setting.grid, self.setting.smoothed.states, self._bumps(half_width)
+        integrals = 0.0
+        for nodes in self._tiles():
+            ends = self._values(states[nodes], nodes, 0.0) + self._values(states[1:][nodes], nodes, 1.0)
+            simpson = (ends + 4 * self._values(self.setting.smoothed.middles[nodes], nodes, 0.5)) / 6
+            integrals = integrals + bumps[:, nodes] @ (simpson * grid.steps[nodes, None])
+        terms, known = np.hsplit(np.asarray(integrals), [-states.shape[1]])
+        return terms, bumps @ np.diff(states, axis=0) - known
+
+    def guess(self, rules: Sequence[Rules], half_width: int, most_complex: float, sparse: bool = True) -> Estimate:
+        """The best model among the simple terms, or with `sparse` false all of them."""
+        terms, changes = self.windows(half_width)
+        weights, model = self.weights.copy(), []
+        for equation, own in enumerate(rules):
+            columns = np.flatnonzero(self.setting.library.equations == equation)
+            offered = (own.complexity <= most_complex) & np.isfinite(own.log_odds)
+            offered[list(own.constraints.required)] = True
+            if not offered.any():
+                continue
+            matrix = np.column_stack([terms[:, self.features.expressions[columns]], changes[:, equation]])
+            # Neighbouring windows overlap, so they count as fewer rows.
+            problem = Problem.from_factor(matrix, max(len(matrix) // min(half_width, 2), 2))
+            chosen = tuple(np.flatnonzero(offered).tolist())
+            if sparse:
+                quick = replace(own, log_odds=np.where(offered, own.log_odds, -np.inf), budget=_BUDGET, patience=2)
+                chosen = select(problem, replace(quick, walk_steps=0), Runner()).posterior.ranking[0].columns
+                chosen = tuple(sorted({*chosen, *own.constraints.required}))
+            weights[columns[list(chosen)]] = problem.solve(chosen)[0]
+            model += columns[list(chosen)].tolist()
+        parameters = range(len(self.setting.library.terms), len(weights))
+        return Estimate.first(self.setting, (*model, *parameters), weights)
