@@ -14,6 +14,7 @@ import numpy as np
 import sympy
 
 from symeq.arrays import Flags, Floats, frozen
+from symeq.errors import InputError
 from symeq.results import plots, predictions
 from symeq.results.base import Result
 from symeq.results.factoring import simplified
@@ -76,6 +77,10 @@ class Equation(Result):
     """{term: its exact coefficient}, as `snap` sets them."""
     simplified: bool = field(default=False, kw_only=True)
     """Whether `expr` and printing use the shortest form, as `simplify` sets it."""
+
+    def __post_init__(self) -> None:
+        if self.coefficients.shape != (len(self.terms),) or self.covariance.shape != (len(self.terms),) * 2:
+            raise InputError("The terms, the coefficients and the covariance do not match in size")
 
     @cached_property
     def expr(self) -> sympy.Expr:

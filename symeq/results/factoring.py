@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from fractions import Fraction
 
 import sympy
 
@@ -12,7 +11,6 @@ from symeq.terms.basis import complexity
 
 # Numbers this close differ by the arithmetic of the fit alone.
 _SAME = 1e-12
-_LARGEST_DENOMINATOR = 12
 # Lengths, where a symbol or a number is 1. With these, x (28 - z) pays and Horner's rule does not.
 _BRACKET, _EXPONENT = 0.6, 0.5
 # sympy's factorisation is tried only where it is quick.
@@ -85,10 +83,9 @@ def simplified(form: Parametrised) -> Parametrised:
         if isinstance(value, sympy.Expr):
             replacements[symbol] = value
             continue
-        fraction = Fraction(value).limit_denominator(_LARGEST_DENOMINATOR)
         is_noiseless = not form.errors.get(symbol, 0.0) > _SAME * abs(value)
-        if is_noiseless and abs(value) < 1e6 and math.isclose(fraction, value, rel_tol=_SAME):
-            replacements[symbol] = sympy.Rational(fraction.numerator, fraction.denominator)
+        if is_noiseless and abs(value) < 1e6 and math.isclose(round(value), value, rel_tol=_SAME):
+            replacements[symbol] = sympy.Integer(round(value))
             continue
         twin = next((other for other, size in kept.items() if math.isclose(size, abs(value), rel_tol=_SAME)), symbol)
         kept.setdefault(twin, abs(value))

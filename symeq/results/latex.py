@@ -24,7 +24,7 @@ from symeq.results.forms import Label, Line, Parametrised
 from symeq.results.layout import Factors, Layout, is_reciprocal
 from symeq.results.names import name_latex, text_latex
 from symeq.results.rounding import MOST_DIGITS, Rounded, rounded
-from symeq.tables import check_count, check_positive, name_of
+from symeq.tables import check_choice, check_count, check_positive, name_of
 
 # In characters: a line of LaTeX's article class, less room for the equation's number.
 LINE_WIDTH = 60
@@ -43,6 +43,7 @@ class Style:
     symbol_names: Mapping[Any, str] | None = None
     variables: Sequence[sympy.Symbol] = ()
     """The order of factors and terms. Other symbols follow by name."""
+    derivative: str = "dot"
     notebook: bool = False
     """For MathJax and KaTeX rather than pdflatex."""
 
@@ -51,6 +52,7 @@ class Style:
             check_count("digits", self.digits)
             if self.digits > MOST_DIGITS:
                 raise InputError(f"`digits` is {self.digits}, but a float holds only {MOST_DIGITS}.")
+        check_choice("derivative", self.derivative, ("dot", "d/dt"))
         given = {} if self.symbol_names is None else self.symbol_names
         if not isinstance(given, Mapping) or not all(isinstance(value, str) for value in given.values()):
             raise InputError(r'`symbol_names` must map names to LaTeX, as in {"speed": r"v_\infty"}.')
@@ -195,6 +197,17 @@ class _Printer(Layout, LatexPrinter):
 
     _print_log = _print_Function
 
+    def _print_Derivative(self, expr: sympy.Derivative) -> str:
+        if len(expr.variable_count) > 1:
+            return super()._print_Derivative(expr)
+        ((time, order),), latex = expr.variable_count, self._print(expr.expr)
+        letter = re.fullmatch(r"(\\?[A-Za-z]+)(_.+)?", latex)
+        if self.style.derivative == "dot" and letter and order <= 2:
+            return rf"\{'d' * int(order)}ot{{{letter[1]}}}{letter[2] or ''}"
+        power, time = "" if order == 1 else f"^{{{order}}}", self._print(time)
+        spaced = [rf"\, {each}" if r"\text" in each else each for each in (latex, time)]
+        return rf"\frac{{d{power}{spaced[0]}}}{{d{spaced[1]}{power}}}"
+
     def _print_Relational(self, expr: sympy.Rel) -> str:
         latex = super()._print_Relational(expr)
         return latex.replace("<", r"\lt").replace(">", r"\gt") if self.style.notebook else latex
@@ -206,7 +219,7 @@ def _names_in(forms: Iterable[sympy.Expr | Parametrised | Label]) -> list[str]:
         if isinstance(form, Parametrised):
             symbols |= form.expr.free_symbols - form.values.keys()
         elif not isinstance(form, Label):
-            symbols |= sympy.sympify(form, strict=True).free_symbols
+            symbols |= sympy.sympify(form, strict=True).atoms(sympy.Symbol)
     return sorted(symbol.name for symbol in symbols)
 
 

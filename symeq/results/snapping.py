@@ -20,10 +20,12 @@ _PI_SHARE = 0.25
 _LARGEST_DENOMINATOR, _LARGEST_NUMERATOR = 12, 100
 # No evidence moves a value further than this many standard errors.
 _FURTHEST = 3.5
-# Prior odds of a snap, by how many were made before it.
-_ODDS = (1 / 40, 1 / 2, 2.0, 3.0)
-# A coefficient of 1 is often there by construction, so it is likelier, and says nothing about other numbers.
-_ODDS_OF_ONE = (1 / 8, 2.0, 6.0)
+# Sevenths and elevenths are rarer in laws than halves, thirds and fifths.
+_ROUND_DENOMINATORS, _OTHER_SHARE = 3600, 0.1
+# The share of a model's numbers that are simple is Beta(a, b): usually none, but a first one promises more.
+_SIMPLE, _ARBITRARY = 0.2, 2.5
+# A coefficient of 1 is often there by construction, so it is likelier, and says little about other numbers.
+_ONE_BOOST, _ONE_COUNTS = 3.0, 0.05
 # On exact data, the arithmetic is less certain than the residuals claim.
 _ARITHMETIC = 1e-11
 # A variance that earlier snaps have cut to this share is mostly rounding.
@@ -84,7 +86,7 @@ def _best_candidate(state: Snapped, start: Snapped, place: int, freedom: float) 
             # Student's density, as the noise level is itself an estimate.
             density = math.exp(-(freedom + 1) / 2 * math.log1p(distance**2 / freedom)) / (error * math.tau**0.5)
             mass = _INTEGER_MASS * _PI_SHARE**has_pi / (q**2 * min(p, q))
-            factors[p, q, has_pi] = mass * density
+            factors[p, q, has_pi] = mass * density * (_OTHER_SHARE if _ROUND_DENOMINATORS % q else 1.0)
     if not factors:
         return None
     p, q, has_pi = best = max(factors, key=factors.__getitem__)
@@ -92,10 +94,12 @@ def _best_candidate(state: Snapped, start: Snapped, place: int, freedom: float) 
     return factors.pop(best) / (1 + sum(factors.values())), exact
 
 
-def _prior_odds(number: sympy.Expr, made: dict[int, sympy.Expr]) -> float:
+def _prior_odds(number: sympy.Expr, state: Snapped) -> float:
+    against = _ARBITRARY + len(state.values) - len(state.exact) - 1
     if abs(number) == 1:
-        return _ODDS_OF_ONE[min(len(made), len(_ODDS_OF_ONE) - 1)]
-    return _ODDS[min(sum(abs(each) != 1 for each in made.values()), len(_ODDS) - 1)]
+        return _ONE_BOOST * (_SIMPLE + len(state.exact)) / against
+    made = sum(_ONE_COUNTS if abs(each) == 1 else 1.0 for each in state.exact.values())
+    return min((_SIMPLE + made) / against, 1.0)
 
 
 def snap(
@@ -109,7 +113,7 @@ def snap(
     score = best_score = 0.0
     while True:
         options = [
-            (found[0] * _prior_odds(found[1], state.exact), place, found[1])
+            (found[0] * _prior_odds(found[1], state), place, found[1])
             for place in range(len(values))
             if place not in state.exact and (found := _best_candidate(state, start, place, min(max(freedom, 1), 1e9)))
         ]

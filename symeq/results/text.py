@@ -44,6 +44,9 @@ class _Printer(Layout, StrPrinter):
     def _print_Pow(self, expr: sympy.Pow, rational: bool = False) -> str:
         return self._print_Mul(expr) if is_reciprocal(expr) else super()._print_Pow(expr)
 
+    def _print_Derivative(self, expr: sympy.Derivative) -> str:
+        return self._print(expr.expr) + "'" * expr.derivative_count
+
     def _product(self, factors: Factors) -> str:
         return self.times.join(f"({self._print(f)})" if f.is_Add else self._print(f) for f in factors) or "1"
 

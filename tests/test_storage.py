@@ -1,0 +1,149 @@
+import json
+import os
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import sympy
+from hypothesis import given, strategies
+
+import symeq
+from symeq.results import codec, storage
+from symeq.results.records import FrozenMap
+from symeq.results.storage import load
+from symeq.results.trees import from_tree, to_tree
+
+x, y = sympy.Symbol("x", positive=True), sympy.Symbol("__import__('os')")
+DATA = {symbol.name: np.random.default_rng(seed).uniform(1, 3, 50) for seed, symbol in enumerate([x, y])}
+
+
+@pytest.fixture(scope="module")
+def equation():
+    basis = [1, x, x**1.5, sympy.sin(sympy.pi * y / 3), sympy.exp(-x * y), x / y]
+    u, v = DATA.values()
+    return symeq.fit(DATA, 2 * u**1.5 + 0.7 * np.sin(np.pi * v / 3) + 1e-3 * np.cos(99 * u), basis=basis)
+
+
+@pytest.fixture
+def saved(equation, tmp_path):
+    equation.save(tmp_path / "saved.json")
+    return tmp_path / "saved.json"
+
+
+def rewritten(path, change):
+    """As if a faulty or later release had written it, so with a checksum that holds."""
+    document = json.loads(path.read_text())
+    change(document)
+    document["sha256"] = storage._checksum({key: document[key] for key in ("kind", "fields")})
+    path.write_text(json.dumps(document))
+    return path
+
+
+@pytest.mark.parametrize("step", [lambda each: each, lambda each: each.snap().simplify()])
+def test_a_loaded_or_unpickled_result_is_the_same_to_the_bit(equation, tmp_path, step):
+    original = step(equation)
+    original.predict(DATA)
+    original.save(tmp_path / "a.json")
+    for copy in (load(tmp_path / "a.json"), pickle.loads(pickle.dumps(original))):
+        assert (copy.expr, copy.symbols, copy.summary()) == (original.expr, original.symbols, original.summary())
+        assert copy.predict(DATA).tobytes() == original.predict(DATA).tobytes()
+        assert np.array_equal(copy.predict_interval(DATA), original.predict_interval(DATA))
+        assert not copy.coefficients.flags.writeable
+
+
+@pytest.mark.parametrize(
+    "expr",
+    [
+        sympy.Piecewise((y, (y > 1) & (x < 2)), (0, True)),
+        sympy.Max(y, 1.5) * sympy.Heaviside(y) + sympy.Mod(y, 2),
+        sympy.Float("1.1", 30) * y - sympy.Float(1.1, 3) * x,
+        sympy.besselj(0, y) * sympy.erf(x) / sympy.sqrt(2),
+        sympy.E * sympy.log(y, 10) ** sympy.Rational(-3, 2),
+        sympy.Float(5e-324) + sympy.Symbol("n", integer=True, odd=True) * 1e300,
+    ],
+)
+def test_an_expression_comes_back_the_same(expr):
+    assert from_tree(json.loads(json.dumps(to_tree(expr)))) == expr
+
+
+@given(strategies.lists(strategies.floats()))
+def test_floats_keep_every_bit(values):
+    array = np.where(np.isnan(values), np.nan, values)
+    assert codec.decode(json.loads(json.dumps(codec.encode(array), allow_nan=False))).tobytes() == array.tobytes()
+
+
+@pytest.mark.parametrize(
+    "array",
+    [np.array(["a", "βγ"]), np.array(["2020-01-01", "NaT"], "M8[ns]"), np.eye(2, 3, dtype=bool).T, np.zeros((0, 2))],
+)
+def test_arrays_keep_their_type_and_layout(array):
+    copy = codec.decode(json.loads(json.dumps(codec.encode(array))))
+    assert (copy.dtype, copy.shape, copy.tobytes("A")) == (array.dtype, array.shape, array.tobytes("A"))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:-40], "not valid JSON"),
+        (lambda text: "", "not valid JSON"),
+        (lambda text: '{"name": "other"}', "not a saved result"),
+        (lambda text: "[1, 2]", "not a saved result"),
+        (lambda text: "[" * 500 + "]" * 500, "nested too deeply"),
+        (lambda text: "[" * 100_000, "nested too deeply"),
+        (lambda text: text.replace('"rows": 50', '"rows": 51'), "has changed"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "newer file format"),
+    ],
+)
+def test_a_bad_file_gets_a_clear_error(saved, damage, message):
+    saved.write_text(damage(saved.read_text()))
+    with pytest.raises(symeq.InputError, match=message):
+        load(saved)
+
+
+def test_reformatting_a_file_does_no_harm(saved, equation):
+    saved.write_text(json.dumps(json.loads(saved.read_text()), indent=2, sort_keys=True))
+    assert load(saved).expr == equation.expr
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"novelty": 1}, "Upgrade"),
+        ({"noise": {"kind": "novelty", "fields": {}}}, "Upgrade"),
+        ({"rows": "many"}, "'rows'"),
+        ({"terms": [1.5]}, "'terms'"),
+        ({"terms": []}, "do not match"),
+        ({"terms": [{"sympy": ["eval", ["Symbol", "x"]]}]}, "not an expression"),
+        ({"terms": [{"sympy": ["sin", "1 + 1"]}]}, "not an expression"),
+        ({"terms": [{"sympy": ["Pow", 9, ["Pow", 9, ["Pow", 9, 9]]]}]}, "too large"),
+        ({"terms": [{"sympy": ["factorial", 10**9]}]}, "too large"),
+        ({"coefficients": {"array": [], "dtype": "float64", "shape": [10**12], "order": "C"}}, "reshape"),
+    ],
+)
+def test_the_contents_are_checked(saved, fields, message):
+    with pytest.raises(symeq.InputError, match=message):
+        load(rewritten(saved, lambda document: document["fields"].update(fields)))
+
+
+def test_a_field_added_since_takes_its_default(saved):
+    assert not load(rewritten(saved, lambda document: document["fields"].pop("exact"))).exact
+
+
+@pytest.mark.parametrize("value", [print, sympy.Function("f")(x), np.array([None])])
+def test_what_cannot_be_stored_is_refused_and_the_old_file_stays(equation, saved, value):
+    before = saved.read_bytes()
+    with pytest.raises(symeq.InputError, match="cannot be saved"):
+        replace(equation, settings=FrozenMap({"value": value})).save(saved)
+    assert saved.read_bytes() == before
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(equation, saved, monkeypatch):
+    def fail(descriptor):
+        raise OSError(28, "No space left on device")
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(OSError, match=r"saved\.json"):
+        equation.snap().save(saved)
+    assert (saved.read_bytes(), list(saved.parent.iterdir())) == (before, [saved])
