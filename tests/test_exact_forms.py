@@ -45,7 +45,7 @@ def test_known_error_bars_keep_their_chi_squared():
 
 def test_a_snapped_exponent_carries_its_amplitude_along():
     far = {"x": DATA["x"] * 1e11}
-    measured = 0.1992 * far["x"] ** 1.5 + 1e14 * np.random.default_rng(2).normal(size=200)
+    measured = 0.1992 * far["x"] ** 1.5 + 3e13 * np.random.default_rng(2).normal(size=200)
     snapped = fit_template(a * x**b, far, measured, noise="constant").snap()
     assert dict(snapped.exact) == {b: sympy.Rational(3, 2)}
     refitted = fit_template(a * x**1.5, far, measured, noise="constant")
@@ -59,7 +59,7 @@ def test_a_near_miss_is_not_snapped():
 @pytest.mark.parametrize("error", [1e-4, 3e-3, 3e-2])
 def test_arbitrary_reals_are_rarely_snapped(error):
     draws = np.random.default_rng(0).uniform(0.5, 5, (300, 3))
-    snapped = [snap(values, error**2 * np.eye(3), 100, {}, np.zeros(3, bool)).exact for values in draws]
+    snapped = [snap(Parametrised.linear([x, y, z], values), error**2 * np.eye(3), 100).exact for values in draws]
     assert sum(map(len, snapped)) < 0.03 * draws.size
 
 

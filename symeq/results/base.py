@@ -51,10 +51,10 @@ class Result(ABC):
             symbol_names: {symbol or column name: its LaTeX}.
             width: About how many characters fit a line before it is broken. None never breaks.
         """
-        return self._latex(self._lines(), digits=digits, errors=errors, symbol_names=symbol_names, width=width)
+        return self._latex(width, digits=digits, errors=errors, symbol_names=symbol_names)
 
-    def _latex(self, lines: Sequence[Line], **options: Any) -> str:
-        return equations_latex(lines, variables=self._variables, **options)
+    def _latex(self, width: float | None, **style: Any) -> str:
+        return equations_latex(self._lines(), width=width, variables=self._variables, **style)
 
     @property
     def _variables(self) -> Sequence[sympy.Symbol]:
@@ -69,7 +69,7 @@ class Result(ABC):
         return equations_text(self._lines(), self._variables)
 
     def _repr_latex_(self) -> str:
-        return rf"$\displaystyle {self._latex(self._lines(), notebook=True)}$"
+        return rf"$\displaystyle {self._latex(LINE_WIDTH, notebook=True)}$"
 
     def __getstate__(self) -> dict[str, Any]:
         """The fields, without what cached properties have added."""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import sympy
 
-from symeq.arrays import Flags, Floats, frozen
+from symeq.arrays import Floats, frozen
 from symeq.errors import InputError
 from symeq.results import plots, predictions
 from symeq.results.base import Result
@@ -134,9 +134,8 @@ class Equation(Result):
 
         `exact` lists them. `ranking` and the probabilities still describe the search.
         """
-        known = {self.terms.index(term): number for term, number in self.exact.items()}
-        found = snap(self.coefficients, self.covariance, predictions.freedom(self), known, self._amplitudes)
-        if not (gained := len(found.exact) - len(known)):
+        found = snap(self._form, self.covariance, predictions.freedom(self))
+        if not (gained := len(found.exact) - len(self.exact)):
             return self
         freedom, is_known = self.degrees_of_freedom + gained, self.noise.kind == "known"
         misfit = self.degrees_of_freedom if self.chi_squared is None else self.chi_squared
@@ -224,10 +223,6 @@ class Equation(Result):
     def _form(self) -> Parametrised:
         symbols = parameter_symbols(len(self.terms), (self.response, *self.symbols))
         return Parametrised.linear(self.terms, self._values, symbols=symbols).with_covariance(self.covariance)
-
-    @property
-    def _amplitudes(self) -> Flags:
-        return np.zeros(len(self.terms), np.bool_)
 
     def _rival_latex(self, rival: Rival, style: Mapping[str, Any]) -> str:
         return r",\ ".join(expression_latex(term, **style) for term in rival.terms) or "0"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import sympy
 
@@ -91,5 +92,4 @@ def simplified(form: Parametrised) -> Parametrised:
         kept.setdefault(twin, abs(value))
         replacements[symbol] = -twin if value < 0 else twin
     expr = _shortest(keeping_factors(form.expr, replacements), set(kept))
-    errors, slack = ({s: each[s] for s in kept if s in each} for each in (form.errors, form.slack))
-    return Parametrised(expr, FrozenMap(kept), FrozenMap(errors), FrozenMap(slack))
+    return replace(form.among(kept, expr), values=FrozenMap(kept))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count, islice
+from typing import Any
 
 import numpy as np
 import sympy
@@ -51,6 +52,14 @@ class Parametrised:
             self.values,
             *(FrozenMap(zip(self.values, each.tolist(), strict=True)) for each in (errors, slack)),
         )
+
+    def among(self, symbols: Iterable[sympy.Symbol], expr: sympy.Expr | None = None) -> "Parametrised":
+        """With only these parameters, in this order, and with `expr` if given."""
+        symbols = list(symbols)
+        maps: Any = (
+            FrozenMap((s, each[s]) for s in symbols if s in each) for each in (self.values, self.errors, self.slack)
+        )
+        return Parametrised(self.expr if expr is None else expr, *maps)
 
     def substituted(self, keep_factors: bool = False) -> sympy.Expr:
         """The expression with every bit of each value."""

@@ -105,7 +105,9 @@ class _Printer(Layout, LatexPrinter):
         return self.signed_terms(self.lay_out(form, self.style.variables))
 
     def number(self, parameter: sympy.Symbol) -> Rounded:
-        error, slack = self.form.errors.get(parameter, math.nan), self.form.slack.get(parameter, math.inf)
+        error = self.form.errors.get(parameter, math.nan)
+        # In (value ± error), convention has both end at the same place.
+        slack = math.inf if self.style.errors else self.form.slack.get(parameter, math.inf)
         return rounded(
             self.sizes[parameter], error, digits=self.style.digits, show_error=self.style.errors, slack=slack
         )
@@ -173,7 +175,9 @@ class _Printer(Layout, LatexPrinter):
         if type(base).__name__ in _OPERATORS and power.is_Integer:
             return self._print_Function(base, str(power))
         latex = self._print(base)
-        if isinstance(base, sympy.Abs) or (base.is_Symbol and base not in self.sizes):
+        # A power must not seem to belong to the last word or the unit of a name.
+        is_name = base.is_Symbol and base not in self.sizes and not re.search(r"\\frac|\\text\{[^}]*[^\w\\}]", latex)
+        if is_name or isinstance(base, sympy.Abs):
             latex = f"{{{latex}}}" if re.search(r"[\^' ]", latex) else latex
         elif not re.fullmatch(r"[0-9.]+|\\pi", latex):
             latex = _bracket(latex)

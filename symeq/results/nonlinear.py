@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from symeq.arrays import Flags, Floats
+from symeq.arrays import Floats
 from symeq.results.equation import Equation
 from symeq.results.forms import Parametrised
 from symeq.results.latex import expression_latex
@@ -37,12 +37,6 @@ class NonlinearEquation(Equation):
     def _form(self) -> Parametrised:
         values = zip(self.terms, self._values, strict=True)
         return Parametrised(self.template, FrozenMap(values)).with_covariance(self.covariance)
-
-    @property
-    def _amplitudes(self) -> Flags:
-        inside = [slope.free_symbols & set(self.terms) for slope in self._slopes]
-        multiplies = [bool(others) and own not in others for own, others in zip(self.terms, inside, strict=True)]
-        return np.array(multiplies, np.bool_) & (self.standard_errors < np.abs(self.coefficients))
 
     def _rival_latex(self, rival: Rival, style: Mapping[str, Any]) -> str:
         return expression_latex(self._as_rival(rival)._form, **style)

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from symeq.results.equation import Equation
 
 _DATA: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 3, "markeredgewidth": 0, "alpha": 0.6}
-BAND: dict[str, Any] = {"alpha": 0.25, "linewidth": 0}
-_GUIDE: dict[str, Any] = {"color": "0.3", "linewidth": 1}
+_BAND: dict[str, Any] = {"alpha": 0.25, "linewidth": 0}
+GUIDE: dict[str, Any] = {"color": "0.3", "linewidth": 1}
 _MOST_TERMS_SHOWN, _CURVE_POINTS = 20, 400
 # More points than this make a vector file slow to open.
 _MOST_VECTOR_POINTS = 5000
@@ -47,7 +47,7 @@ def plot_fit(ax: "Axes | None", equation: "Equation", values: Floats, measured: 
     if len(used) != 1:
         predicted = equation._evaluate(values)
         scatter(ax, predicted, measured)
-        ax.axline((float(np.nanmin(predicted)),) * 2, slope=1, **_GUIDE)
+        ax.axline((float(np.nanmin(predicted)),) * 2, slope=1, **GUIDE)
         ax.set(xlabel=f"predicted {response}", ylabel=f"measured {response}")
         return ax
     given, grid = values[used[0]], np.zeros((len(values), _CURVE_POINTS))
@@ -62,7 +62,7 @@ def plot_fit(ax: "Axes | None", equation: "Equation", values: Floats, measured: 
     )
     scatter(ax, given, measured, label="data", color="0.3")
     (line,) = ax.plot(grid[0], curve, label="equation")
-    ax.fill_between(grid[0], curve - reach, curve + reach, **BAND, color=line.get_color(), label="95% confidence band")
+    ax.fill_between(grid[0], curve - reach, curve + reach, **_BAND, color=line.get_color(), label="95% confidence band")
     ax.set(xlabel=plot_label(equation.symbols[used[0]]), ylabel=response)
     ax.legend(frameon=False)
     return ax
@@ -71,7 +71,7 @@ def plot_fit(ax: "Axes | None", equation: "Equation", values: Floats, measured: 
 def plot_residuals(ax: "Axes | None", equation: "Equation", values: Floats, measured: Floats) -> "Axes":
     ax, predicted = axes(ax), equation._evaluate(values)
     scatter(ax, predicted, measured - predicted)
-    ax.axhline(0, **_GUIDE)
+    ax.axhline(0, **GUIDE)
     ax.set(xlabel=f"predicted {plot_label(equation.response)}", ylabel="measured − predicted")
     return ax
 

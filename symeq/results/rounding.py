@@ -67,7 +67,7 @@ def rounded(
     if not _NOISELESS * abs(value) < error < math.inf:
         return _written(_as_typed(value, digits))
     place = _last_place(error)
-    if 0 < slack < math.inf and not show_error:
+    if 0 < slack < math.inf:
         place = min(place, math.floor(math.log10(2 * slack)))
     supported = Decimal(value).adjusted() - place + 1
     number = _significant(value, digits or min(max(supported, _FEWEST_DIGITS), MOST_DIGITS))

@@ -13,6 +13,7 @@ import numpy as np
 import sympy
 
 from symeq.arrays import Flags, Floats
+from symeq.results.forms import Parametrised
 
 # An integer's Bayes factor is this times the likelihood's density there.
 _INTEGER_MASS = 0.8
@@ -61,7 +62,7 @@ class Snapped:
         return Snapped(values, covariance, self.exact | {place: number}, self.amplitudes, chi_squared)
 
 
-def simple_numbers(value: float) -> Iterator[tuple[int, int, bool]]:
+def _simple_numbers(value: float) -> Iterator[tuple[int, int, bool]]:
     """(p, q, whether times π): for each denominator, the nearest to a positive value."""
     for q in range(1, _LARGEST_DENOMINATOR + 1):
         for has_pi, most in ((False, math.inf if q == 1 else _LARGEST_NUMERATOR), (True, _LARGEST_DENOMINATOR)):
@@ -79,13 +80,13 @@ def _best_candidate(state: Snapped, start: Snapped, place: int, freedom: float) 
         return None
     error, reach = math.sqrt(variance), _FURTHEST * math.sqrt(start.variance(place))
     factors = {}
-    for p, q, has_pi in simple_numbers(abs(value)):
+    for p, q, has_pi in _simple_numbers(abs(value)):
         number = math.copysign(p / q * math.pi**has_pi, value)
         distance = abs(number - value) / error
         if distance <= _FURTHEST and abs(number - start.values[place]) <= reach:
             # Student's density, as the noise level is itself an estimate.
             density = math.exp(-(freedom + 1) / 2 * math.log1p(distance**2 / freedom)) / (error * math.tau**0.5)
-            mass = _INTEGER_MASS * _PI_SHARE**has_pi / (q**2 * min(p, q))
+            mass = _INTEGER_MASS * _PI_SHARE**has_pi / (q**2 * max(min(p, q) - 1, 1))
             factors[p, q, has_pi] = mass * density * (_OTHER_SHARE if _ROUND_DENOMINATORS % q else 1.0)
     if not factors:
         return None
@@ -102,14 +103,21 @@ def _prior_odds(number: sympy.Expr, state: Snapped) -> float:
     return min((_SIMPLE + made) / against, 1.0)
 
 
-def snap(
-    values: Floats, covariance: Floats, freedom: float, exact: dict[int, sympy.Expr], amplitudes: Flags
-) -> Snapped:
+def _amplitudes(form: Parametrised, values: Floats, covariance: Floats) -> Flags:
+    """Which parameters multiply a term that holds others, and are clearly not zero."""
+    inside = [form.expr.diff(parameter).free_symbols & form.values.keys() for parameter in form.values]
+    multiplies = [bool(others) and own not in others for own, others in zip(form.values, inside, strict=True)]
+    return np.array(multiplies, np.bool_) & (np.diag(covariance) < values**2)
+
+
+def snap(form: Parametrised, covariance: Floats, freedom: float) -> Snapped:
     """Fix the best-supported value, refit, and repeat. The answer is the most probable stop on that path.
 
-    `freedom` is the degrees of freedom behind the covariance, and `exact` holds what is exact already.
+    `covariance` is that of the form's values, and `freedom` the degrees of freedom behind it.
     """
-    best = state = start = Snapped(values, covariance, exact, amplitudes)
+    values = np.array([float(value) for value in form.values.values()])
+    exact = {place: value for place, value in enumerate(form.values.values()) if isinstance(value, sympy.Expr)}
+    best = state = start = Snapped(values, covariance, exact, _amplitudes(form, values, covariance))
     score = best_score = 0.0
     while True:
         options = [

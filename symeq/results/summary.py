@@ -14,7 +14,7 @@ from symeq.results.text import equations_text, expression_text, printable
 if TYPE_CHECKING:
     from symeq.results.equation import Equation
 
-_RIVALS_SHOWN = 5
+RIVALS_SHOWN = 5
 
 
 class Report(str):
@@ -31,13 +31,11 @@ def equation_text(response: sympy.Expr, coefficients: Floats, terms: Sequence[sy
     return equations_text([(response, Parametrised.linear(terms, coefficients))])
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """A table with its first column flush left and the others flush right."""
+def aligned(rows: Sequence[Sequence[str]], flush_left: int = 1) -> list[str]:
+    """A table with its first columns flush left and the others flush right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join([row[0].ljust(widths[0]), *(cell.rjust(w) for cell, w in zip(row[1:], widths[1:], strict=True))])
-        for row in rows
-    ]
+    pads = [str.ljust if at < flush_left else str.rjust for at in range(len(widths))]
+    return ["  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)) for row in rows]
 
 
 def search_text(search: SearchReport) -> str:
@@ -82,7 +80,7 @@ def equation_summary(equation: "Equation") -> str:
             f"{rival.probability:.3g}",
             f"{rival.log_evidence:.1f}",
         ]
-        for rival in equation.ranking[:_RIVALS_SHOWN]
+        for rival in equation.ranking[:RIVALS_SHOWN]
     ]
     fit = f"R² = {equation.r_squared:.6g} on {equation.rows:,} rows"
     fit += f" ({equation.rows_left_out:,} left out)." if equation.rows_left_out else "."

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import sympy
@@ -17,16 +16,26 @@ from symeq.dynamics.fixed_points import FixedPoint, find_fixed_points
 from symeq.dynamics.invariants import find_invariants
 from symeq.dynamics.simulate import Rates, SampledInput, simulate
 from symeq.errors import InputError
+from symeq.results import system_plots
+from symeq.results.bands import Doubts, simulation_band
 from symeq.results.base import Result
-from symeq.results.forms import Line, Parametrised, parameter_symbols
+from symeq.results.factoring import simplified
+from symeq.results.forms import Line, Parametrised, keeping_factors, parameter_symbols
+from symeq.results.intervals import Interval, check_level
 from symeq.results.kinds import storable
+from symeq.results.latex import LINE_WIDTH
+from symeq.results.plots import plot_inclusion
 from symeq.results.records import FrozenMap
-from symeq.results.summary import aligned
-from symeq.tables import as_floats, as_numbers, check_count, check_positive, listing, name_of
+from symeq.results.snapping import snap
+from symeq.results.system_text import system_latex, system_summary, system_table
+from symeq.results.tabular import TABLES
+from symeq.results.text import plot_label
+from symeq.tables import as_floats, as_numbers, check_choice, check_count, check_positive, listing, name_of
 from symeq.terms.functions import Functions
 from symeq.trajectories import read_times
 
-_RIVALS_SHOWN = 5
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @storable("rival system")
@@ -80,18 +89,22 @@ class ODESystem(Result):
     warnings: tuple[str, ...]
     settings: Mapping[str, Any]
     version: str
+    exact: Mapping[Any, sympy.Expr] = field(default_factory=FrozenMap, kw_only=True)
+    """{(state, term) or parameter: its exact value}, as `snap` sets them."""
+    simplified: bool = field(default=False, kw_only=True)
+    """Whether `rhs` and printing use the shortest form, as `simplify` sets it."""
 
     @cached_property
     def rhs(self) -> tuple[sympy.Expr, ...]:
         """The right-hand sides, at full precision."""
-        return tuple(form.substituted() for form in self.parametrised())
+        return tuple(form.substituted(keep_factors=self.simplified) for form in self.parametrised())
 
     @property
     def equations(self) -> list[sympy.Eq]:
         """[Eq(Derivative(x(t), t), ...), ...]"""
         paths = self._paths
         return [
-            sympy.Eq(sympy.Derivative(paths[state], self.time), rate.xreplace(paths), evaluate=False)
+            sympy.Eq(sympy.Derivative(paths[state], self.time), keeping_factors(rate, paths), evaluate=False)
             for state, rate in zip(self.states, self.rhs, strict=True)
         ]
 
@@ -103,21 +116,31 @@ class ODESystem(Result):
 
     def parametrised(self) -> tuple[Parametrised, ...]:
         """Each right-hand side with symbols c1, c2, ... for the coefficients, and their values."""
-        symbols, forms = iter(self._coefficient_symbols), []
-        errors = np.sqrt(np.diag(self.covariance))[len(self._coefficient_symbols) :].tolist()
-        for state, (known, terms) in enumerate(zip(self.known, self.terms, strict=True)):
-            own = list(islice(symbols, len(terms)))
-            form = Parametrised.linear(terms, self.coefficients[state], self.standard_errors[state], own)
-            values, spreads = dict(form.values), dict(form.errors)
-            for (symbol, value), error in zip(self.parameters.items(), errors, strict=True):
-                if known.has(symbol):
-                    values[symbol], spreads[symbol] = value, error
-            forms.append(Parametrised(known + form.expr, FrozenMap(values), FrozenMap(spreads)))
-        return tuple(forms)
+        return self._shortest if self.simplified else self._forms
+
+    def simplify(self) -> Self:
+        """The same system, with `rhs` and printing in their shortest form. Simulations do not change."""
+        return replace(self, simplified=True)
+
+    def snap(self) -> Self:
+        """With integers, simple fractions and multiples of π where the evidence prefers them, and the rest refitted.
+
+        `exact` lists them. `ranking` and the probabilities still describe the search.
+        """
+        readings = sum(map(len, self.times)) * len(self.settings["order"])
+        found = snap(self._numbers, self.covariance, readings - len(self.covariance))
+        *coefficients, parameters = np.split(found.values, np.cumsum([len(terms) for terms in self.terms]))
+        return replace(
+            self,
+            coefficients=tuple(map(frozen, coefficients)),
+            parameters=FrozenMap(zip(self.parameters, parameters.tolist(), strict=True)),
+            covariance=frozen(found.covariance),
+            exact=FrozenMap((self._keys[place], number) for place, number in sorted(found.exact.items())),
+        )
 
     def lambdify(self, inputs: Mapping[Any, Any] | None = None) -> Rates:
         """f(t, x) for scipy's `solve_ivp`. `inputs` maps each input to a number or a function of time."""
-        return Rates(Functions(self.rhs, self._arguments), self._input_functions(inputs, None))
+        return Rates(self._rates, self._input_functions(inputs, None))
 
     def simulate(self, x0: Any, t: Any, inputs: Mapping[Any, Any] | None = None, *, rtol: float = 1e-9) -> Floats:
         """The states at the times `t`, of shape (len(t), len(states)), from `x0` at t[0].
@@ -132,14 +155,36 @@ class ODESystem(Result):
             SimulationError: If the solution blows up. It gives the time and carries the path so far.
         """
         check_positive("rtol", rtol)
-        times = read_times(t, "t", self.time_origin)
-        steps = np.diff(times)
-        if not len(times) or not ((steps > 0).all() or (steps < 0).all()):
-            raise InputError("`t` must hold times that only rise or only fall, starting with the time of `x0`.")
-        rates = Rates(Functions(self.rhs, self._arguments), self._input_functions(inputs, times))
-        # A solver that lengthens its steps while all is quiet would stride over a pulse.
-        longest = float(np.abs(steps).mean()) if len(steps) and any(map(callable, rates.inputs)) else math.inf
+        rates, times, longest = self._schedule(self._rates, t, inputs)
         return simulate(rates, self._start(x0), times, self._sizes, rtol, longest)
+
+    def simulate_interval(
+        self,
+        x0: Any,
+        t: Any,
+        inputs: Mapping[Any, Any] | None = None,
+        *,
+        level: float = 0.95,
+        mean: bool = False,
+        x0_error: Any = None,
+    ) -> Interval:
+        """(lower, upper), shaped as `simulate` gives: where a new measurement falls with probability `level`.
+
+        It counts the errors of the coefficients, `drift` and `noise`, and takes the terms as given.
+
+        Args:
+            mean: For the noiseless states instead.
+            x0_error: The standard error of `x0`, one for all or given like it. Pass `noise` if it was measured.
+        """
+        check_level(level)
+        if not np.isfinite(self.covariance).all():
+            raise InputError("The coefficients have no standard errors, so there is no band. Fit more data.")
+        symbols = (*self._arguments, *self._numbers.values)
+        rates, times, longest = self._schedule(Functions(tuple(f.expr for f in self._forms), symbols), t, inputs)
+        numbers = np.array([float(value) for value in self._numbers.values.values()])
+        spreads = (self._per_state(each) for each in (x0_error, self.drift, None if mean else self.noise))
+        doubts = Doubts(numbers, self.covariance, *spreads)
+        return simulation_band(rates, self._start(x0), times, self._sizes, longest, doubts, level)
 
     def jacobian(self) -> sympy.Matrix:
         """The derivatives of `rhs` (rows) to `states` (columns)."""
@@ -168,12 +213,12 @@ class ODESystem(Result):
     def invariants(self, degree: int = 2) -> list[sympy.Expr]:
         """Polynomials in the states, up to `degree`, that are conserved within the coefficients' uncertainty."""
         check_count("degree", degree)
-        forms = self.parametrised()
+        forms = self._forms
         slopes = [
             [Parametrised(form.expr.diff(symbol), form.values).substituted() for form in forms]
-            for symbol in (*self._coefficient_symbols, *self.parameters)
+            for symbol in self._numbers.values
         ]
-        return find_invariants(self.states, self.rhs, slopes, self.covariance, self._sizes, degree)
+        return find_invariants(self.states, self._rates.expressions, slopes, self.covariance, self._sizes, degree)
 
     def solve(
         self, x0: Any = None, t0: float = 0.0, inputs: Mapping[Any, float] | None = None, time_limit: float = 10.0
@@ -188,33 +233,55 @@ class ODESystem(Result):
         paths = closed_form(self.time, self.states, list(self._autonomous(inputs)), start, time_limit)
         return [sympy.Eq(self._paths[state], path) for state, path in zip(self.states, paths, strict=True)]
 
+    def latex(
+        self,
+        *,
+        digits: int | None = None,
+        errors: bool = False,
+        symbol_names: Mapping[Any, str] | None = None,
+        width: float | None = LINE_WIDTH,
+        derivative: str = "dot",
+    ) -> str:
+        """As for an `Equation`, aligned. `derivative` is "dot" or "d/dt". Names that are words always get d/dt."""
+        return self._latex(width, digits=digits, errors=errors, symbol_names=symbol_names, derivative=derivative)
+
+    def latex_table(
+        self, of: str = "coefficients", *, digits: int | None = None, symbol_names: Mapping[Any, str] | None = None
+    ) -> str:
+        """A booktabs tabular of the "coefficients" or of the "rivals"."""
+        check_choice("of", of, TABLES)
+        return system_table(self, of, {"digits": digits, "symbol_names": symbol_names})
+
     def summary(self) -> str:
         """The coefficients, their errors, the noise and the rivals, as text."""
-        rows = [["equation", "term", "coefficient", "std. error", "inclusion"]]
-        columns = (self.states, self.terms, self.coefficients, self.standard_errors, self.inclusion)
-        for state, terms, values, errors, chances in zip(*columns, strict=True):
-            for term, value, error in zip(terms, values, errors, strict=True):
-                rows.append([f"{state}'", str(term), f"{value:.6g}", f"{error:.2g}", f"{chances[term]:.3f}"])
-        errors = np.sqrt(np.diag(self.covariance))[len(self._coefficient_symbols) :]
-        rows += [
-            ["", str(s), f"{v:.6g}", f"{e:.2g}", ""] for (s, v), e in zip(self.parameters.items(), errors, strict=True)
-        ]
-        rivals = [[self._difference(rival), f"{rival.probability:.3g}"] for rival in self.ranking[:_RIVALS_SHOWN]]
-        noise = ", ".join(f"{state} {value:.3g}" for state, value in self.noise.items())
-        lines = [repr(self), "", *aligned(rows), "", *aligned([["model", "probability"], *rivals]), ""]
-        lines += [
-            f"{sum(map(len, self.times)):,} times in {len(self.times)} run(s). Noise: {noise or 'not estimated'}."
-        ]
-        return "\n".join([*lines, *(f"Warning: {message}" for message in self.warnings)])
+        return system_summary(self)
 
-    def _difference(self, rival: RivalSystem) -> str:
-        changes = [
-            f"{state}': "
-            + " ".join([*(f"+{t}" for t in theirs if t not in ours), *(f"-{t}" for t in ours if t not in theirs)])
-            for state, ours, theirs in zip(self.states, self.terms, rival.terms, strict=True)
-            if ours != theirs
+    def plot_simulation(
+        self, t: Any, X: Any, *, x0: Any = None, inputs: Any = None, states: Any = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """One run's measurements as points, and its simulation as lines.
+
+        It starts from `x0`, or else from the estimated start of a fitted run, or else from the first row.
+        """
+        return system_plots.plot_simulation(ax, self, t, X, x0, inputs, states)
+
+    def plot_phase(
+        self, states: Any = None, *, inputs: Mapping[Any, float] | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """The denoised runs in two or three `states`, the fixed points and, for a planar system, the flow."""
+        return system_plots.plot_phase(ax, self, states, inputs)
+
+    def plot_inclusion(self, *, ax: "Axes | None" = None) -> "Axes":
+        """The probability that each of the likeliest terms belongs in its equation."""
+        bars = [
+            (f"{plot_label(state)}′: {plot_label(term, self._arguments)}", chance, term in terms)
+            for state, terms, chances in zip(self.states, self.terms, self.inclusion, strict=True)
+            for term, chance in chances.items()
         ]
-        return "; ".join(changes) or "this one"
+        return plot_inclusion(ax, bars)
+
+    def _latex(self, width: float | None, **style: Any) -> str:
+        return system_latex(self, width, style)
 
     def _lines(self) -> Sequence[Line]:
         return [
@@ -230,9 +297,62 @@ class ODESystem(Result):
     def _paths(self) -> dict[sympy.Symbol, sympy.Expr]:
         return {symbol: sympy.Function(symbol.name)(self.time) for symbol in (*self.states, *self.inputs)}
 
+    @property
+    def _variables(self) -> Sequence[sympy.Symbol]:
+        return self._arguments
+
     @cached_property
-    def _coefficient_symbols(self) -> list[sympy.Symbol]:
-        return parameter_symbols(sum(map(len, self.terms)), (*self._arguments, *self.parameters))
+    def _keys(self) -> list[Any]:
+        """What each row of `covariance` stands for."""
+        pairs = zip(self.states, self.terms, strict=True)
+        return [*((state, term) for state, terms in pairs for term in terms), *self.parameters]
+
+    @cached_property
+    def _numbers(self) -> Parametrised:
+        """Every fitted number, in the order of `covariance`. Its `expr` holds all the right-hand sides."""
+        symbols = parameter_symbols(sum(map(len, self.terms)), (*self._arguments, *self.parameters))
+        unused, fitted = iter(symbols), [*np.concatenate(self.coefficients).tolist(), *self.parameters.values()]
+        sides = (
+            sympy.Add(known, *(next(unused) * t for t in terms))
+            for known, terms in zip(self.known, self.terms, strict=True)
+        )
+        values = zip([*symbols, *self.parameters], map(self.exact.get, self._keys, fitted), strict=True)
+        return Parametrised(sympy.ImmutableMatrix(list(sides)), FrozenMap(values)).with_covariance(self.covariance)
+
+    @cached_property
+    def _forms(self) -> tuple[Parametrised, ...]:
+        whole = self._numbers
+        return tuple(whole.among(filter(side.has, whole.values), side) for side in whole.expr)
+
+    @cached_property
+    def _shortest(self) -> tuple[Parametrised, ...]:
+        return tuple(map(simplified, self._forms))
+
+    @cached_property
+    def _rates(self) -> Functions:
+        return Functions(tuple(form.substituted() for form in self._forms), self._arguments)
+
+    def _schedule(self, functions: Functions, t: Any, inputs: Mapping[Any, Any] | None) -> tuple[Rates, Floats, float]:
+        """The rates with their inputs, the times, and the longest step to take."""
+        times = read_times(t, "t", self.time_origin)
+        steps = np.diff(times)
+        if not len(times) or not ((steps > 0).all() or (steps < 0).all()):
+            raise InputError("`t` must hold times that only rise or only fall, starting with the time of `x0`.")
+        rates = Rates(functions, self._input_functions(inputs, times))
+        # A solver that lengthens its steps while all is quiet would stride over a pulse.
+        longest = float(np.abs(steps).mean()) if len(steps) and any(map(callable, rates.inputs)) else math.inf
+        return rates, times, longest
+
+    def _per_state(self, spreads: Any) -> Floats:
+        """Standard deviations from one for all, one per state, or a dict. Those not given are zero."""
+        names = [state.name for state in self.states]
+        if isinstance(spreads, Mapping) and set(map(name_of, spreads)) <= set(names):
+            given = {name_of(key): value for key, value in spreads.items()}
+            spreads = [given.get(name, 0.0) for name in names]
+        values = as_floats(as_numbers(np.atleast_1d(0.0 if spreads is None else spreads), "x0_error"), "x0_error")
+        if len(values) not in (1, len(names)) or (values < 0).any():
+            raise InputError(f"`x0_error` needs one value of at least 0, or one for each of {listing(names)}.")
+        return np.nan_to_num(np.broadcast_to(values, len(names)))
 
     @cached_property
     def _sizes(self) -> Floats:
@@ -270,4 +390,6 @@ class ODESystem(Result):
         values = self._input_functions(inputs, None)
         if any(map(callable, values)):
             raise InputError("Here each input must be held at one number, not be a function of time.")
-        return sympy.Tuple(*self.rhs).xreplace(dict(zip(self.inputs, map(sympy.Float, values), strict=True)))
+        return sympy.Tuple(*self._rates.expressions).xreplace(
+            dict(zip(self.inputs, map(sympy.Float, values), strict=True))
+        )

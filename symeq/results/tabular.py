@@ -13,11 +13,12 @@ from symeq.results.rounding import Rounded, rounded
 
 TABLES = ("coefficients", "rivals")
 COEFFICIENT_HEADER = ("Term", "Coefficient", "Std. error", "Inclusion")
-_RIVALS_SHOWN = 10
+RIVALS_LISTED = 10
 
 
 def booktabs(header: Sequence[str], groups: Sequence[Sequence[Sequence[str]]], flush_left: int = 1) -> str:
     """A tabular of math-mode cells under a text header, with a gap between groups of rows."""
+    groups = [[[*row, *[""] * (len(header) - len(row))] for row in group] for group in groups]
     bodies = ("".join(" & ".join(f"${cell}$" if cell else "" for cell in row) + " \\\\\n" for row in g) for g in groups)
     alignment = ("l" * flush_left).ljust(len(header), "r")
     head = f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{' & '.join(header)} \\\\\n\\midrule\n"
@@ -39,13 +40,12 @@ def coefficient_rows(
         if isinstance(value, sympy.Expr):
             row += [expression_latex(value), r"\text{exact}"]
         else:
-            error = form.errors.get(symbol, math.nan)
-            number = rounded(value, error, digits=style["digits"], slack=form.slack.get(symbol, math.inf))
-            paired = rounded(value, error, digits=style["digits"], show_error=True)
+            error, slack = form.errors.get(symbol, math.nan), form.slack.get(symbol, math.inf)
+            number = rounded(value, error, digits=style["digits"], show_error=True, slack=slack)
             row += [
-                number_latex(number),
-                number_latex(Rounded(paired.error, None, paired.exponent)) if paired.error else "",
+                number_latex(Rounded(each, None, number.exponent)) for each in (number.mantissa, number.error) if each
             ]
+        row += [""] * (3 - len(row))
         rows.append(row + ([probability_latex(inclusion[term])] if term in inclusion else []))
     return rows
 
@@ -60,6 +60,6 @@ def coefficients_table(
 def rivals_table(ranking: Sequence[Rival], model_latex: Callable[[Rival], str]) -> str:
     rows = [
         [model_latex(rival), probability_latex(rival.probability), f"{rival.log_evidence:.1f}"]
-        for rival in ranking[:_RIVALS_SHOWN]
+        for rival in ranking[:RIVALS_LISTED]
     ]
     return booktabs(["Model", "Probability", "Log evidence"], [rows])

@@ -64,7 +64,8 @@ class _LabelPrinter(_Printer):
         return "π"
 
     def _print_Symbol(self, symbol: sympy.Symbol) -> str:
-        return GREEK.get(symbol.name) or super()._print_Symbol(symbol)
+        stem, mark, subscript = symbol.name.partition("_")
+        return printable(GREEK[stem] + mark + subscript) if stem in GREEK else super()._print_Symbol(symbol)
 
     def _print_Pow(self, expr: sympy.Pow, rational: bool = False) -> str:
         text = super()._print_Pow(expr)

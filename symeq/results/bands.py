@@ -1,0 +1,106 @@
+"""Bands for a simulation, from many simulations with the uncertain numbers drawn at random."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from symeq.arrays import Floats
+from symeq.dynamics.simulate import Rates, simulate
+from symeq.errors import SimulationError
+from symeq.progress import advance, progress
+from symeq.results.intervals import Interval
+
+# Enough that this many draws fall in each tail.
+_DRAWS_IN_TAIL, _FEWEST_DRAWS, _MOST_DRAWS = 10, 400, 4000
+# States integrated as one system: enough to spread Python's cost, and few enough for a stiff solver's matrix.
+_STACKED_STATES = 200
+# The drift is white noise, cut off after this many cosines over the span.
+_DRIFT_MODES = 128
+_TOLERANCE = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class _Draws:
+    """The last axis of each array runs over the draws."""
+
+    rates: Rates
+    """Its functions take the fitted numbers after the time."""
+    times: Floats
+    numbers: Floats
+    starts: Floats
+    pushes: Floats
+    """(modes, states, draws)"""
+
+    def __getitem__(self, part: slice) -> "_Draws":
+        return replace(
+            self, **{name: getattr(self, name)[..., part].copy() for name in ("numbers", "starts", "pushes")}
+        )
+
+    def paths(self, sizes: Floats, longest: float) -> Floats:
+        """(times, states, draws), with NaN once a draw has blown up."""
+        shape, function, inputs = self.starts.shape, self.rates.functions.raw(), self.rates.inputs
+        paces = np.pi * np.arange(_DRIFT_MODES) / (self.times[-1] - self.times[0] or 1.0)
+        pushes, numbers = self.pushes.reshape(_DRIFT_MODES, -1), list(self.numbers)
+
+        def stacked(time: float, states: Floats) -> Floats:
+            given = [each(time) if callable(each) else each for each in inputs]
+            out = (np.cos(paces * (time - self.times[0])) @ pushes).reshape(shape)
+            for row, rate in zip(
+                out, function(*states.reshape(shape), *given, np.float64(time), *numbers), strict=True
+            ):
+                row += rate
+            return out.ravel()
+
+        integrand: Any = stacked
+        try:
+            path = simulate(integrand, self.starts.ravel(), self.times, sizes.repeat(shape[1]), _TOLERANCE, longest)
+        except SimulationError as error:
+            if half := shape[1] // 2:
+                return np.concatenate([self[:half].paths(sizes, longest), self[half:].paths(sizes, longest)], axis=-1)
+            path = np.vstack([error.path, np.full((len(self.times) - len(error.path), shape[0]), np.nan)])
+        advance(shape[1], "simulations")
+        return path.reshape(-1, *shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Doubts:
+    """What is uncertain in a simulation. All but the covariance are standard deviations per state."""
+
+    numbers: Floats
+    covariance: Floats
+    start: Floats
+    drift: Floats
+    noise: Floats
+
+
+def simulation_band(
+    rates: Rates, start: Floats, times: Floats, sizes: Floats, longest: float, doubts: Doubts, level: float
+) -> Interval:
+    """The same for every call, since the draws are seeded."""
+    tail = (1 - level) / 2
+    count = int(np.clip(round(_DRAWS_IN_TAIL / tail), _FEWEST_DRAWS, _MOST_DRAWS))
+    normal, errors = np.random.default_rng(0).standard_normal, np.sqrt(np.diag(doubts.covariance))
+    errors[errors == 0] = 1.0
+    spreads, axes = np.linalg.eigh(doubts.covariance / errors / errors[:, None])
+    root = errors[:, None] * axes * np.sqrt(np.maximum(spreads, 0.0))
+    modes = np.sqrt(np.where(np.arange(_DRIFT_MODES), 2, 1) / (abs(times[-1] - times[0]) or 1.0))
+    draws = _Draws(
+        rates,
+        times,
+        doubts.numbers[:, None] + root @ normal((len(root), count)),
+        start[:, None] + doubts.start[:, None] * normal((len(start), count)),
+        np.outer(modes, doubts.drift)[..., None] * normal((_DRIFT_MODES, len(start), count)),
+    )
+    paths, step = np.empty((len(times), len(start), count), np.float64), max(_STACKED_STATES // len(start), 1)
+    with progress("Simulating", count, "simulations"):
+        for first in range(0, count, step):
+            paths[..., first : first + step] = draws[first : first + step].paths(sizes, longest)
+    lower, upper = np.empty(paths.shape[:2]), np.empty(paths.shape[:2])
+    rank = max(round(tail * (count + 1)), 1) - 1
+    for at, values in enumerate(paths):
+        values = values + doubts.noise[:, None] * normal(values.shape)
+        # A draw that has blown up could be anywhere, so it counts against both ends.
+        lower[at] = np.sort(np.where(np.isnan(values), -np.inf, values))[:, rank]
+        upper[at] = np.sort(np.where(np.isnan(values), np.inf, values))[:, -1 - rank]
+    return Interval(lower, upper)
