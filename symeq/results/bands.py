@@ -17,6 +17,8 @@ _DRAWS_IN_TAIL, _FEWEST_DRAWS, _MOST_DRAWS = 10, 400, 4000
 _STACKED_STATES = 200
 # The drift is white noise, cut off after this many cosines over the span.
 _DRIFT_MODES = 128
+# A stack in which a draw blows up is cut into this many, until that draw is alone.
+_SPLIT = 15
 _TOLERANCE = 1e-8
 
 
@@ -56,8 +58,9 @@ class _Draws:
         try:
             path = simulate(integrand, self.starts.ravel(), self.times, sizes.repeat(shape[1]), _TOLERANCE, longest)
         except SimulationError as error:
-            if half := shape[1] // 2:
-                return np.concatenate([self[:half].paths(sizes, longest), self[half:].paths(sizes, longest)], axis=-1)
+            if shape[1] > 1:
+                step = -(-shape[1] // _SPLIT)
+                return np.dstack([self[at : at + step].paths(sizes, longest) for at in range(0, shape[1], step)])
             path = np.vstack([error.path, np.full((len(self.times) - len(error.path), shape[0]), np.nan)])
         advance(shape[1], "simulations")
         return path.reshape(-1, *shape)
