@@ -40,8 +40,8 @@ def test_a_second_order_equation_prints_as_one(spring):
 
 
 def test_a_templates_parameter_snaps():
-    system = symeq.fit_ode(t, {"x": np.exp(-2 * t) + 1e-4 * NOISE}, template={"x": -k * x}).snap()
-    assert (system.rhs, dict(system.parameters)) == ((-2 * x,), {k: 2.0})
+    system = symeq.fit_ode(t, {"x": np.exp(-2 * t) + 1e-3 * NOISE}, template={"x": -2 * k * x}).snap()
+    assert (system.rhs, dict(system.parameters)) == ((-2 * x,), {k: 1.0})
     assert "exact" in system.summary()
 
 

@@ -4,10 +4,11 @@ import warnings
 
 import numpy as np
 from common import print_table
+from systems import LORENZ, Case
 
 import symeq
 
-TRIALS, ROWS = 400, 100
+TRIALS, ROWS, SYSTEM_TRIALS = 400, 100, 20
 SIMPLE = [1, 2, 3, 4, 5, 10, 28, 1 / 2, 3 / 2, 1 / 3, 1 / 4, 1 / 10, 8 / 3, np.pi, 2 * np.pi]
 ERRORS = [1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1]
 
@@ -29,6 +30,20 @@ def snapped_shares(arbitrary, simple, error):
     return mistaken / TRIALS / max(arbitrary, 1), found / TRIALS / max(simple, 1)
 
 
+def lorenz(noise):
+    """With the textbook's constants, and with arbitrary ones near them."""
+    t, whole, mistaken = np.linspace(0, 10, 1000), 0, 0
+    textbook = Case.solve("Lorenz", LORENZ, [-8, 7, 27], t)
+    for seed in range(SYSTEM_TRIALS):
+        exact = symeq.fit_ode(t, textbook.measured(noise, seed)).snap().exact
+        whole += list(map(str, exact.values())) == ["-10", "10", "28", "-1", "-1", "-8/3", "1"]
+        sigma, rho, beta = np.random.default_rng(seed).uniform([8, 25, 2], [12, 35, 3.5])
+        rates = [f"{sigma} * (x1 - x0)", f"x0 * ({rho} - x2) - x1", f"x0 * x1 - {beta} * x2"]
+        exact = symeq.fit_ode(t, Case.solve("", rates, [-8, 7, 27], t).measured(noise, seed)).snap().exact
+        mistaken += sum(abs(value) != 1 for value in exact.values())
+    return [f"{noise:.0%}", f"{whole} of {SYSTEM_TRIALS}", f"{mistaken} of {4 * SYSTEM_TRIALS}"]
+
+
 def main():
     warnings.simplefilter("ignore", symeq.SymeqWarning)
     header = ["Standard error", *(f"{error:g}" for error in ERRORS)]
@@ -44,6 +59,7 @@ def main():
                 for a, s in cases
             ],
         )
+    print_table(["Noise", "Lorenz fully exact", "Arbitrary constants snapped"], [lorenz(n) for n in (0.01, 0.05, 0.1)])
 
 
 if __name__ == "__main__":

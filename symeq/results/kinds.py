@@ -8,10 +8,12 @@ One line makes a frozen dataclass storable, be it a result, a subclass of one or
 
 Its fields may hold None, bools, numbers, text, tuples, mappings, numpy arrays, sympy expressions and other
 storable records. They are checked against their annotations when loading. Saved files must load for ever, so
-never rename a kind or a field, and give a default to any field added later. `import symeq` must import the
-module, or `load` will not know the kind.
+never rename a kind or a field, and give a default to any field added later. The module must be in this package,
+where `load` looks for kinds.
 """
 
+import importlib
+import pkgutil
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -27,3 +29,8 @@ def storable(kind: str) -> Callable[[Record], Record]:
         return record
 
     return register
+
+
+def register_all() -> None:
+    for module in pkgutil.iter_modules(importlib.import_module(__package__).__path__):
+        importlib.import_module(f"{__package__}.{module.name}")

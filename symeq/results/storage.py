@@ -9,6 +9,7 @@ from typing import Any
 
 from symeq.errors import InputError
 from symeq.results.codec import UnknownRecord, decode, encode
+from symeq.results.kinds import register_all
 from symeq.version import __version__
 
 _FORMAT, _FORMAT_VERSION = "symeq", 1
@@ -72,6 +73,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise InputError(f"{name} has the newer file format {version}, and this release reads 1. {_UPGRADE}")
     if version != _FORMAT_VERSION or document.get("sha256") != _checksum(content):
         raise InputError(f"{name} is damaged: it has changed since it was saved. Restore it, or fit and save again.")
+    register_all()
     try:
         return decode(content)
     except UnknownRecord as error:
