@@ -23,15 +23,15 @@ with the coefficients in Table~1. Within their errors, this is
 \begin{equation}
 %s
 \end{equation}
-\begin{table}[h]
-\centering
-\caption{The fitted coefficients.}
-%s
-\end{table}
 The fixed points are:
 \begin{itemize}
 %s
 \end{itemize}
+\begin{table}[h]
+\centering
+%s
+\caption{The fitted coefficients.}
+\end{table}
 \end{document}
 """
 
@@ -72,7 +72,7 @@ def main(folder):
     for fixed in exact.fixed_points():
         print(fixed, "with eigenvalues", fixed.eigenvalues.round(2))
         items.append(rf"\item $({', '.join(f'{value:.4g}' for value in fixed.point.values())})$: {fixed.stability}")
-    parts = (fitted.latex(errors=True), exact.latex(), fitted.latex_table(), "\n".join(items))
+    parts = (fitted.latex(errors=True), exact.latex(), "\n".join(items), fitted.latex_table())
     (folder / "lorenz.tex").write_text(DOCUMENT % parts)
     draw(data, exact).savefig(folder / "lorenz.png", dpi=110)
 

@@ -55,6 +55,8 @@ def test_no_number_rounds_to_nothing(value, error, digits, show_error):
         (1.5e-5 * x / y**2, r"1.5 \times 10^{-5} \, \frac{x}{y^{2}}"),
         (sympy.sin(theta) ** 2 * sympy.exp(-x / 2), r"e^{-x/2} \sin^{2}(\theta)"),
         (x**1.5 + sympy.log(x / y), r"x^{1.5} + \ln\left(\frac{x}{y}\right)"),
+        (17 * x / 10, "1.7 x"),
+        (2 * x / (x + 3), r"\frac{2 x}{3 + x}"),
         (1 / sympy.sqrt(x), r"\frac{1}{\sqrt{x}}"),
         (3 * 2**x, r"3 \cdot 2^{x}"),
         (sympy.Symbol("e") * sympy.exp(x), r"e \exp(x)"),
@@ -74,6 +76,7 @@ def test_expressions_print_as_an_author_would(expr, latex):
         ("θ", r"\theta"),
         ("omega_0", r"\omega_{0}"),
         ("T_max", r"T_{\mathrm{max}}"),
+        ("Сила", r"\text{Sila}"),
         ("Tavg", r"\text{Tavg}"),
         ("yield_%", r"\text{yield\_\%}"),
         ("débit (°C)", r"{\text{d\'{e}bit (}{}^{\circ}\text{C)}}"),
@@ -82,6 +85,10 @@ def test_expressions_print_as_an_author_would(expr, latex):
 )
 def test_names_are_symbols_or_text(name, latex):
     assert name_latex(name) == latex
+
+
+def test_naming_a_series_names_its_lags():
+    assert expression_latex(sympy.Symbol("load[t-24]"), symbol_names={"load": "L"}) == "{L}_{t-24}"
 
 
 def test_options_change_digits_and_names_but_not_typed_numbers():

@@ -2,6 +2,7 @@ import json
 import os
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from symeq.results.storage import load
 from symeq.results.trees import from_tree, to_tree
 
 x, y = sympy.Symbol("x", positive=True), sympy.Symbol("__import__('os')")
+STORED = Path(__file__).parent / "stored"
 DATA = {symbol.name: np.random.default_rng(seed).uniform(1, 3, 50) for seed, symbol in enumerate([x, y])}
 
 
@@ -147,3 +149,13 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(equation, saved, mo
     with pytest.raises(OSError, match=r"saved\.json"):
         equation.snap().save(saved)
     assert (saved.read_bytes(), list(saved.parent.iterdir())) == (before, [saved])
+
+
+def test_the_stored_equation_still_loads():
+    predicted = load(STORED / "equation.json").predict({"x": [1.5, 2.5], "θ": [1, 2]})
+    assert predicted == pytest.approx([3.0413220642502203, 7.272781600496401], rel=1e-14)
+
+
+def test_the_stored_system_still_loads():
+    path = load(STORED / "ode_system.json").simulate([1, 0], [0, 2])
+    assert path[1] == pytest.approx([-0.5415190704838437, 1.1440136289629361], rel=1e-7)

@@ -10,20 +10,22 @@ A new kind of result is a `storable` frozen dataclass (with eq=False, repr=False
         def _lines(self):
             return [(each.response, each.parametrised()) for each in self.equations]
 
-It then has `latex()`, aligned if there are several lines, `repr`, notebook display and `save`. A left-hand side
-is a sympy expression or a `Label`. A right-hand side is any sympy expression, or a `Parametrised` one whose
-numbers have standard errors. A symbol named `s[t-24]` prints as a lag, s_{t-24}.
+It then has `latex()`, aligned if there are several lines, `repr`, notebook display and `save`. If it has
+`equations`, `snap` and `simplify` apply to each. A left-hand side is a sympy expression or a `Label`. A right-hand
+side is any sympy expression, or a `Parametrised` one whose numbers have standard errors. A symbol named `s[t-24]`
+prints as a lag, s_{t-24}.
 """
 
 import dataclasses
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import sympy
 
+from symeq.errors import SymeqError
 from symeq.results import storage
 from symeq.results.forms import Line
 from symeq.results.latex import LINE_WIDTH, equations_latex
@@ -61,6 +63,20 @@ class Result(ABC):
         """The order in which factors and terms print."""
         return getattr(self, "symbols", ())
 
+    def snap(self) -> Self:
+        """With exact constants in each equation where the evidence prefers them."""
+        return self._with_each("snap")
+
+    def simplify(self) -> Self:
+        """With each equation in its shortest form."""
+        return self._with_each("simplify")
+
+    def _with_each(self, method: str) -> Self:
+        whole: Any = self
+        if not hasattr(whole, "equations"):
+            raise SymeqError(f"A {type(self).__name__} has no {method}(). Use the result of `fit`, or sympy on `expr`.")
+        return dataclasses.replace(whole, equations=tuple(getattr(each, method)() for each in whole.equations))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file that `symeq.load` reads back."""
         storage.save(self, path)
@@ -70,6 +86,14 @@ class Result(ABC):
 
     def _repr_latex_(self) -> str:
         return rf"$\displaystyle {self._latex(LINE_WIDTH, notebook=True)}$"
+
+    if not TYPE_CHECKING:  # Or type checkers would take every name for an attribute.
+
+        def __getattr__(self, name: str) -> Any:
+            parts = self.__dict__.get("equations")
+            if parts and not name.startswith("_") and hasattr(parts[0], name):
+                raise AttributeError(f"A {type(self).__name__} has no {name!r}, but each of its `equations` does.")
+            return object.__getattribute__(self, name)
 
     def __getstate__(self) -> dict[str, Any]:
         """The fields, without what cached properties have added."""

@@ -22,7 +22,7 @@ from sympy.printing.latex import LatexPrinter
 from symeq.errors import InputError
 from symeq.results.forms import Label, Line, Parametrised
 from symeq.results.layout import Factors, Layout, is_reciprocal
-from symeq.results.names import name_latex, text_latex
+from symeq.results.names import LAG, name_latex, text_latex
 from symeq.results.rounding import MOST_DIGITS, Rounded, rounded
 from symeq.tables import check_choice, check_count, check_positive, name_of
 
@@ -61,6 +61,9 @@ class Style:
         """The LaTeX of each name. Names that would look alike, such as x1 and x_1, are spelt out."""
         names = {name: name_latex(name, self.notebook) for name in {*used, *map(name_of, self.variables)}}
         given = {name_of(key): value for key, value in (self.symbol_names or {}).items()}
+        for lag in filter(None, map(LAG.fullmatch, names)):
+            if lag[1] in given:
+                given.setdefault(lag[0], f"{{{given[lag[1]]}}}_{{{lag[2] or lag[3]}}}")
         counts = Counter(latex for name, latex in names.items() if name not in given)
         return {n: text_latex(n, self.notebook) if counts[latex] > 1 else latex for n, latex in names.items()} | given
 
@@ -101,7 +104,8 @@ class _Printer(Layout, LatexPrinter):
 
     def terms(self, form: sympy.Expr | Parametrised | Label) -> list[str]:
         if isinstance(form, Label):
-            return [form.latex]
+            # MathJax reads no escapes inside \text, so they step out of it.
+            return [re.sub(r"\\[#%&_]", r"}\g<0>\\text{", form.latex) if self.style.notebook else form.latex]
         return self.signed_terms(self.lay_out(form, self.style.variables))
 
     def number(self, parameter: sympy.Symbol) -> Rounded:
@@ -156,7 +160,7 @@ class _Printer(Layout, LatexPrinter):
         rest = numerator[len(constants) :]
         if rest and all(map(self.is_constant, denominator)):
             return f"{self.quotient(constants, denominator)} {self._product(rest)}"
-        if rest and constants and not self.is_constant(denominator[0]):
+        if rest and constants and not any(self.is_constant(factor) or factor.is_Add for factor in denominator):
             return rf"{self._product(constants)} \, {self.quotient(rest, denominator)}"
         return rf"\frac{{{self._product(numerator, True)}}}{{{self._product(denominator, True)}}}"
 

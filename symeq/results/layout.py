@@ -74,6 +74,8 @@ class Layout(ABC):
 
     def _print_Mul(self, expr: sympy.Expr) -> str:
         number, factors = expr.as_coeff_mul(rational=False)
+        if number.is_Rational and number.q == 10 and abs(number.p) > 1:  # Nobody writes 17/10.
+            number = sympy.Float(number)
         above, below = (abs(number.p), number.q) if number.is_Rational else (abs(number), 1)
         numerator, denominator = ([] if part == 1 else [sympy.S(part)] for part in (above, below))
         for factor in factors:

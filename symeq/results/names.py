@@ -29,6 +29,10 @@ _COMMANDS |= {"ß": "ss", "ø": "o", "Ø": "O", "æ": "ae", "Æ": "AE", "œ": "o
 _ESCAPES = _RESERVED | {character: f"\\{command}{{}}" for character, command in _COMMANDS.items()}
 _ESCAPES |= {"–": r"\textendash{}", "—": r"\textemdash{}", "‘": "`", "’": "'", "“": "``", "”": "''"}
 _ESCAPES |= dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
+# Cyrillic needs a package, and reads better in Latin letters than as code points.
+_LATIN = "a b v g d e zh z i j k l m n o p r s t u f kh ts ch sh shch '' y ' e yu ya yo i yi ye"
+_CYRILLIC = dict(zip("абвгдежзийклмнопрстуфхцчшщъыьэюяёіїє", _LATIN.split(), strict=True))
+_ESCAPES |= _CYRILLIC | {letter.upper(): latin.capitalize() for letter, latin in _CYRILLIC.items()}
 _ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
 )

@@ -1,6 +1,5 @@
 """The result of fitting differential equations."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,7 +13,7 @@ from symeq.dynamics.closed_form import closed_form
 from symeq.dynamics.field import partial_derivative
 from symeq.dynamics.fixed_points import FixedPoint, find_fixed_points
 from symeq.dynamics.invariants import find_invariants
-from symeq.dynamics.simulate import Rates, SampledInput, simulate
+from symeq.dynamics.simulate import Rates, simulate
 from symeq.errors import InputError
 from symeq.results import system_plots
 from symeq.results.bands import Doubts, simulation_band
@@ -27,12 +26,12 @@ from symeq.results.latex import LINE_WIDTH
 from symeq.results.plots import plot_inclusion
 from symeq.results.records import FrozenMap
 from symeq.results.snapping import snap
+from symeq.results.system_arguments import read_drivers, read_schedule, read_spreads, read_start
 from symeq.results.system_text import system_latex, system_summary, system_table
 from symeq.results.tabular import TABLES
 from symeq.results.text import plot_label
-from symeq.tables import as_floats, as_numbers, check_choice, check_count, check_positive, listing, name_of
+from symeq.tables import check_choice, check_count, check_positive
 from symeq.terms.functions import Functions
-from symeq.trajectories import read_times
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -140,7 +139,7 @@ class ODESystem(Result):
 
     def lambdify(self, inputs: Mapping[Any, Any] | None = None) -> Rates:
         """f(t, x) for scipy's `solve_ivp`. `inputs` maps each input to a number or a function of time."""
-        return Rates(self._rates, self._input_functions(inputs, None))
+        return Rates(self._rates, read_drivers(self, inputs, None))
 
     def simulate(self, x0: Any, t: Any, inputs: Mapping[Any, Any] | None = None, *, rtol: float = 1e-9) -> Floats:
         """The states at the times `t`, of shape (len(t), len(states)), from `x0` at t[0].
@@ -155,8 +154,8 @@ class ODESystem(Result):
             SimulationError: If the solution blows up. It gives the time and carries the path so far.
         """
         check_positive("rtol", rtol)
-        rates, times, longest = self._schedule(self._rates, t, inputs)
-        return simulate(rates, self._start(x0), times, self._sizes, rtol, longest)
+        rates, times, longest = read_schedule(self, self._rates, t, inputs)
+        return simulate(rates, read_start(self, x0), times, self._sizes, rtol, longest)
 
     def simulate_interval(
         self,
@@ -180,11 +179,11 @@ class ODESystem(Result):
         if not np.isfinite(self.covariance).all():
             raise InputError("The coefficients have no standard errors, so there is no band. Fit more data.")
         symbols = (*self._arguments, *self._numbers.values)
-        rates, times, longest = self._schedule(Functions(tuple(f.expr for f in self._forms), symbols), t, inputs)
+        rates, times, longest = read_schedule(self, Functions(tuple(f.expr for f in self._forms), symbols), t, inputs)
         numbers = np.array([float(value) for value in self._numbers.values.values()])
-        spreads = (self._per_state(each) for each in (x0_error, self.drift, None if mean else self.noise))
+        spreads = (read_spreads(self, each) for each in (x0_error, self.drift, None if mean else self.noise))
         doubts = Doubts(numbers, self.covariance, *spreads)
-        return simulation_band(rates, self._start(x0), times, self._sizes, longest, doubts, level)
+        return simulation_band(rates, read_start(self, x0), times, self._sizes, longest, doubts, level)
 
     def jacobian(self) -> sympy.Matrix:
         """The derivatives of `rhs` (rows) to `states` (columns)."""
@@ -229,7 +228,7 @@ class ODESystem(Result):
             SymeqError: If none is found within `time_limit` seconds.
         """
         check_positive("time_limit", time_limit)
-        start = None if x0 is None else (float(t0), self._start(x0))
+        start = None if x0 is None else (float(t0), read_start(self, x0))
         paths = closed_form(self.time, self.states, list(self._autonomous(inputs)), start, time_limit)
         return [sympy.Eq(self._paths[state], path) for state, path in zip(self.states, paths, strict=True)]
 
@@ -332,62 +331,13 @@ class ODESystem(Result):
     def _rates(self) -> Functions:
         return Functions(tuple(form.substituted() for form in self._forms), self._arguments)
 
-    def _schedule(self, functions: Functions, t: Any, inputs: Mapping[Any, Any] | None) -> tuple[Rates, Floats, float]:
-        """The rates with their inputs, the times, and the longest step to take."""
-        times = read_times(t, "t", self.time_origin)
-        steps = np.diff(times)
-        if not len(times) or not ((steps > 0).all() or (steps < 0).all()):
-            raise InputError("`t` must hold times that only rise or only fall, starting with the time of `x0`.")
-        rates = Rates(functions, self._input_functions(inputs, times))
-        # A solver that lengthens its steps while all is quiet would stride over a pulse.
-        longest = float(np.abs(steps).mean()) if len(steps) and any(map(callable, rates.inputs)) else math.inf
-        return rates, times, longest
-
-    def _per_state(self, spreads: Any) -> Floats:
-        """Standard deviations from one for all, one per state, or a dict. Those not given are zero."""
-        names = [state.name for state in self.states]
-        if isinstance(spreads, Mapping) and set(map(name_of, spreads)) <= set(names):
-            given = {name_of(key): value for key, value in spreads.items()}
-            spreads = [given.get(name, 0.0) for name in names]
-        values = as_floats(as_numbers(np.atleast_1d(0.0 if spreads is None else spreads), "x0_error"), "x0_error")
-        if len(values) not in (1, len(names)) or (values < 0).any():
-            raise InputError(f"`x0_error` needs one value of at least 0, or one for each of {listing(names)}.")
-        return np.nan_to_num(np.broadcast_to(values, len(names)))
-
     @cached_property
     def _sizes(self) -> Floats:
         sizes = np.sqrt(np.mean(np.vstack(self.denoised) ** 2, axis=0))
         return np.where(sizes > 0, sizes, 1.0)
 
-    def _start(self, x0: Any) -> Floats:
-        names = [state.name for state in self.states]
-        if hasattr(x0, "keys"):
-            given = {name_of(key): value for key, value in x0.items()}
-            x0 = [given.get(name, math.nan) for name in names] if given.keys() & set(names) else list(given.values())
-        start = as_floats(as_numbers(np.atleast_1d(x0), "x0"), "x0")
-        if len(start) != len(names) or np.isnan(start).any():
-            raise InputError(f"`x0` needs one value for each state: {listing(names, len(names))}.")
-        return start.copy()
-
-    def _input_functions(self, inputs: Mapping[Any, Any] | None, times: Floats | None) -> tuple[Any, ...]:
-        given = {name_of(name): value for name, value in ({} if inputs is None else inputs).items()}
-        used = sympy.Tuple(*self.rhs).free_symbols
-        if missing := [symbol.name for symbol in self.inputs if symbol in used and symbol.name not in given]:
-            raise InputError(f"The system is driven by {listing(missing)}. Pass inputs={{{missing[0]!r}: ...}}.")
-        functions: list[Any] = []
-        for symbol in self.inputs:
-            value = given.get(symbol.name, 0.0)
-            if not callable(value):
-                values = as_floats(as_numbers(np.atleast_1d(value), symbol.name), symbol.name)
-                if np.isnan(values).all() or (len(values) != 1 and (times is None or len(values) != len(times))):
-                    choices = "a number or a function of time" + ("" if times is None else ", or one value per time")
-                    raise InputError(f"The input {symbol.name!r} must be {choices}. It has {len(values)} values.")
-                value = values[0] if times is None or len(values) == 1 else SampledInput(times, values)
-            functions.append(value)
-        return tuple(functions)
-
     def _autonomous(self, inputs: Mapping[Any, float] | None) -> sympy.Tuple:
-        values = self._input_functions(inputs, None)
+        values = read_drivers(self, inputs, None)
         if any(map(callable, values)):
             raise InputError("Here each input must be held at one number, not be a function of time.")
         return sympy.Tuple(*self._rates.expressions).xreplace(
