@@ -165,7 +165,8 @@ def _index_of(data: Any) -> Any:
 
     if isinstance(data, Mapping | np.ndarray | list | tuple):
         return None
-    return narwhals.maybe_get_index(narwhals.from_native(data, allow_series=True, pass_through=True))
+    native = narwhals.from_native(data, allow_series=True, pass_through=True)
+    return None if native is data else narwhals.maybe_get_index(native)
 
 
 @dataclass(frozen=True, eq=False)
