@@ -94,8 +94,10 @@ class ColumnRows:
 
         response = cut(self.response)
         values, scales = np.empty((len(self.variables), len(response))), np.ones(len(response))
-        for place, column in enumerate(self.variables):
-            values[place] = cut(column)
+        for place, (_, column) in enumerate(self.variables):
+            values[place] = column[start:stop]
+        if (infinite := np.isinf(values).any(axis=1)).any():
+            cut(self.variables[np.argmax(infinite)])  # Raises, naming the column.
         if self.sigma is not None:
             if ((errors := cut(self.sigma)) <= 0).any():
                 raise InputError(f"The error bars in {self.sigma[0]!r} must all be above zero.")

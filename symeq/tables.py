@@ -31,7 +31,8 @@ def as_array(values: Any, name: str) -> np.ndarray:
     """Any one column as a 1-D array, without copying where possible. Blanks become NaN, NaT or None."""
     import narwhals
 
-    series = narwhals.from_native(values, series_only=True, pass_through=True)
+    # Asking narwhals about each of thousands of plain columns would take longer than fitting them.
+    series = None if type(values) is np.ndarray else narwhals.from_native(values, series_only=True, pass_through=True)
     if isinstance(series, narwhals.Series):
         if series.dtype in (narwhals.Categorical, narwhals.Enum):
             return np.array([_Category(value) for value in series.to_list()], object)

@@ -21,6 +21,8 @@ def as_term(value: Any) -> sympy.Expr:
     """A sympy expression, a number or a column's name as a term. Text is never parsed."""
     if isinstance(value, str):
         return sympy.Symbol(value)
+    if type(value) is sympy.Symbol and value.is_commutative:
+        return value
     if isinstance(value, numbers.Real | sympy.Number) and value != 0:
         return sympy.S.One
     if isinstance(value, sympy.Expr) and value != 0 and value.is_commutative:
