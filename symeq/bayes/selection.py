@@ -53,6 +53,8 @@ class Rules:
     """Zero takes the listed models for all there are, which is enough where only the winner matters."""
     deletion: str = "both"
     """How Add/Del chooses the column to delete."""
+    distinct_rows: int | None = None
+    """Given where rows repeat exactly, since a copy is as easy to interpolate as its original."""
 
     @property
     def as_published(self) -> bool:
@@ -96,11 +98,12 @@ def _free_columns(problem: Problem, rules: Rules) -> Flags:
 
 def _largest_size(problem: Problem, rules: Rules, required: int, free: int) -> int:
     """A model must leave a degree of freedom, and several when there are terms enough to fit anything."""
-    most = problem.rows - (not rules.known_noise)
+    rows = max(min(problem.rows, rules.distinct_rows or problem.rows), min(problem.rows, 2))
+    most = rows - (not rules.known_noise)
     if rules.max_terms is not None:
         most = min(most, rules.max_terms - len(rules.constraints.required) + required)
     else:
-        most = min(most if required + free < problem.rows else 2 * problem.rows // 3, required + DEFAULT_LARGEST)
+        most = min(most if required + free < rows else 2 * rows // 3, required + DEFAULT_LARGEST)
     return min(max(most, required), required + free)
 
 

@@ -23,6 +23,7 @@ _PATTERN = 4.3
 # Neighbours must also share this much of their residual, or a million rows would flag every trifle.
 _WEAKEST_CORRELATION = 0.1
 _NEIGHBOUR_ROWS = 3000
+_VARIABLES_TESTED = 50
 _FEWEST_ROWS = 8
 _MOST_OUTLIERS = 10
 # How far from the model fitted without it a row must lie, in standard errors, to be named.
@@ -42,6 +43,10 @@ def has_pattern(values: Floats, residuals: Floats) -> bool:
     """Whether rows with similar inputs have similar residuals, overall or along any one variable."""
     stride = -(-len(residuals) // _NEIGHBOUR_ROWS)
     values, residuals = values[:, ::stride], residuals[::stride]
+    # Copies of a row agree with each other whatever the model.
+    if len(np.unique(residuals)) < len(residuals):
+        firsts = np.sort(np.unique(np.vstack([values[:_VARIABLES_TESTED], residuals]), axis=1, return_index=True)[1])
+        values, residuals = values[:, firsts], residuals[firsts]
     values = values[np.ptp(values, axis=1) > 0]
     if len(residuals) < _FEWEST_ROWS or not len(values) or np.ptp(residuals) == 0:
         return False
@@ -52,7 +57,7 @@ def has_pattern(values: Floats, residuals: Floats) -> bool:
     shuffle = np.random.default_rng(0).permutation(len(scores))
     values, scores = values[:, shuffle], scores[shuffle]
     orders = np.argsort(values, axis=1, kind="stable")
-    tests = [_pair_correlation(scores, np.r_[o[:-1], o[:-2]], np.r_[o[1:], o[2:]]) for o in orders[:50]]
+    tests = [_pair_correlation(scores, np.r_[o[:-1], o[:-2]], np.r_[o[1:], o[2:]]) for o in orders[:_VARIABLES_TESTED]]
     if 1 < len(values) <= 8:
         points = np.argsort(orders, axis=1).T
         nearest = scipy.spatial.KDTree(points).query(points, k=3)[1][:, 1:]
@@ -149,6 +154,7 @@ def dependence(regression: Regression, design: Design) -> list[str]:
     relations = [
         equation_text(design.terms[column], weights, [design.terms[other] for other in others])
         for column, others, weights in identities(problem, order, _IDENTITIES_NAMED)
+        if len(others) < (rules.distinct_rows or math.inf)  # So many terms combine into anything.
     ]
     if not relations:
         return []

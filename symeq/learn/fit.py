@@ -8,15 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from symeq.bayes.selection import Rules
 from symeq.errors import InputError, warn
+from symeq.learn.classify import FAMILIES, classify
 from symeq.learn.conclusion import checked_equation
-from symeq.learn.correlated import read_covariance, regress_in_time, with_consecutive_sample
+from symeq.learn.correlated import GivenCorrelation, read_covariance, regress_in_time, with_consecutive_sample
 from symeq.learn.held import HeldRows
+from symeq.learn.labels import Labels
+from symeq.learn.observations import Observations
 from symeq.learn.reading import read_problem
 from symeq.learn.regression import NOISE_MODELS, Regression, regress
+from symeq.learn.repeats import distinct_rows
 from symeq.learn.rules import make_rules, with_symbols
 from symeq.parallel import Runner, serial_blas
-from symeq.results.equation import Equation
 from symeq.results.records import FrozenMap
 from symeq.tables import Table, check_choice, check_positive
 from symeq.terms.basis import Basis
@@ -29,6 +33,7 @@ def fit(
     *,
     basis: Basis | Iterable[Any] | None = None,
     names: Sequence[Any] | None = None,
+    family: str = "gaussian",
     sigma: Any = None,
     weights: Any = None,
     noise: str = "auto",
@@ -44,7 +49,7 @@ def fit(
     deletion: str = "both",
     time_limit: float | None = None,
     executor: Executor | None = None,
-) -> Equation:
+) -> Any:
     """Find the most probable sum of terms behind `y`.
 
     Args:
@@ -54,8 +59,9 @@ def fit(
         basis: The candidate terms. By default, the monomials of all numeric columns up to degree 4, or less
             where there are many columns.
         names: The names of an array's columns. By default x0, x1, ...
+        family: "gaussian" for measurements. For class labels, "binomial" (two) or "multinomial" (any number).
         sigma: Known error bars: a column's name, one per row, or one for all.
-        weights: Relative precisions (1/variance), given like `sigma`.
+        weights: Relative precisions (1/variance), given like `sigma`. For class labels, repeat counts.
         noise: "constant", "proportional" to the response, or "auto" to let the evidence choose.
             "autocorrelated" declares the rows to be evenly spaced in time, and fits autoregressive noise.
         noise_covariance: The known covariance of the noise, of shape (rows, rows), in place of `sigma`.
@@ -74,15 +80,28 @@ def fit(
         time_limit: Seconds after which the search returns its best model so far, marked incomplete.
         executor: Where to run the chunks of the search. By default, threads on all cores.
 
+    Returns:
+        An `Equation`, or a `Classifier` for class labels.
+
     >>> x = np.linspace(0, 1, 30)
     >>> fit({"x": x}, 2 + 3 * x**2)
     y = 2 + 3*x**2
     """
+    check_choice("family", family, FAMILIES)
     _check_noise(noise, sigma, weights, noise_covariance)
+    unusual = noise != "auto" or criterion != "evidence" or method == "scs"
+    if family != "gaussian" and (unusual or sigma is not None or noise_covariance is not None):
+        raise InputError(
+            "Class labels have no noise model, and are ranked by their evidence. Leave out `noise`, `sigma`, "
+            '`noise_covariance`, `criterion` and method="scs".'
+        )
     if time_limit is not None:
         check_positive("time_limit", time_limit)
     runner = Runner.within(time_limit, executor)
-    table, correlation = Table.read(X, names), None
+    table, correlation, labels = Table.read(X, names), None, None
+    if family != "gaussian":
+        labels = Labels.read(table, y)
+        table, y = labels.table, labels.codes
     if noise_covariance is not None:
         sigma, correlation = read_covariance(noise_covariance, table.length)
     data, terms, required = read_problem(table, y, basis, Basis(require), sigma, weights)
@@ -100,6 +119,7 @@ def fit(
         known_noise=sigma is not None,
     )
     settings = {
+        "family": family,
         "noise": noise,
         "weighted": weights is not None,
         "require": tuple(required),
@@ -115,18 +135,28 @@ def fit(
     }
     design = Design.of(terms, data.symbols)
     with serial_blas():
-        if correlation is not None:
-            data = replace(data, rows=HeldRows.of(data.rows))
-            regression = Regression.run(data.rows, design, correlation, rules, runner)
-        elif noise == "autocorrelated":
-            data = with_consecutive_sample(data)
-            regression = regress_in_time(data, design, rules, runner)
+        if labels is None:
+            data, regression = _regress(data, design, noise, correlation, rules, runner)
+            result: Any = checked_equation(data, design, regression, settings, runner)
         else:
-            regression = regress(data.rows, data.sample, design, noise, rules, runner)
-        equation = checked_equation(data, design, regression, settings, runner)
-    for message in equation.warnings:
+            result = classify(data, labels.classes, design, rules, settings, runner)
+    for message in result.warnings:
         warn(message)
-    return equation
+    return result
+
+
+def _regress(
+    data: Observations, design: Design, noise: str, correlation: GivenCorrelation | None, rules: Rules, runner: Runner
+) -> tuple[Observations, Regression]:
+    """The search, and the observations in the form that its noise model needs."""
+    rules = replace(rules, distinct_rows=distinct_rows(data, len(design.terms)))
+    if correlation is not None:
+        data = replace(data, rows=HeldRows.of(data.rows))
+        return data, Regression.run(data.rows, design, correlation, rules, runner)
+    if noise == "autocorrelated":
+        data = with_consecutive_sample(data)
+        return data, regress_in_time(data, design, rules, runner)
+    return data, regress(data.rows, data.sample, design, noise, rules, runner)
 
 
 def _check_noise(noise: str, sigma: Any, weights: Any, covariance: Any) -> None:

@@ -32,8 +32,9 @@ def best_subsets(
     Returns:
         {size: [(column indices, residual sum of squares), ...]}, best first.
 
-    >>> best_subsets([[1, 0], [0, 1], [0, 0]], [3, 4, 0], max_terms=1)
-    {1: [((1,), 9.0), ((0,), 16.0)]}
+    >>> found = best_subsets([[1, 0], [0, 1], [0, 0]], [3, 4, 0], max_terms=1)
+    >>> [(columns, round(rss, 9)) for columns, rss in found[1]]
+    [((1,), 9.0), ((0,), 16.0)]
     """
     check_count("max_terms", max_terms)
     check_count("top", top)
