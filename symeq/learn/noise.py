@@ -74,7 +74,7 @@ def whitened(design: Design, noise: NoiseModel, block: Block) -> tuple[Floats, F
     return both[:-1], both[-1]
 
 
-def _weighted_fit(matrix: Floats, response: Floats, scales: Floats) -> Floats:
+def weighted_fit(matrix: Floats, response: Floats, scales: Floats) -> Floats:
     scaled = (matrix * scales).T
     lengths = norms(scaled)
     lengths[lengths == 0] = 1.0
@@ -96,10 +96,10 @@ def estimate_proportional(design: Design, sample: Block) -> tuple[ProportionalNo
     lowest = sizes[sizes > 0].min() * (0.1 if sizes.all() else 1.0)
     floors = np.geomspace(lowest, sizes.max(), _FLOORS_TRIED)
     matrix, response = design(sample.values), sample.response
-    constant = _log_likelihood(response - _weighted_fit(matrix, response, sample.scales) @ matrix, sample.scales)
+    constant = _log_likelihood(response - weighted_fit(matrix, response, sample.scales) @ matrix, sample.scales)
     scales = sample.scales / np.hypot(response, np.quantile(sizes[sizes > 0], 0.1))
     for _ in range(_REWEIGHTINGS):
-        coefficients = _weighted_fit(matrix, response, scales)
+        coefficients = weighted_fit(matrix, response, scales)
         fitted = coefficients @ matrix
         options = sample.scales / np.hypot(fitted, floors[:, None])
         likelihoods = _log_likelihood(response - fitted, options)

@@ -1,0 +1,112 @@
+"""The regression behind one step of the period."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import sympy
+
+from symeq.arrays import Flags, Floats, frozen
+from symeq.bayes.selection import Rules
+from symeq.errors import InputError
+from symeq.learn.conclusion import plain_equation, undefined_terms
+from symeq.learn.held import HeldRows
+from symeq.learn.noise import ConstantNoise
+from symeq.learn.observations import Observations
+from symeq.learn.regression import Regression
+from symeq.learn.rules import make_rules
+from symeq.learn.series.dictionary import Dictionary, Sources
+from symeq.learn.series.tails import HeavyTailedNoise, regress_robustly
+from symeq.parallel import Runner
+from symeq.results.equation import Equation
+from symeq.rows import Block
+from symeq.terms.basis import Basis
+from symeq.terms.design import Design
+from symeq.terms.lags import lag, read_windows
+
+FEWEST_PERIODS = 6
+_MOST_CELLS = 100_000_000
+_READABLE = 25
+_ROWS_PER_TERM = 4
+_RIVALS_KEPT = 5
+_WALK_STEPS = 3000
+# Under the loose prior a term's log odds are this less its price, however many terms there are.
+_LOOSE_ODDS = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    data: Observations
+    design: Design
+    rules: Rules
+    prices: Floats | None
+    """Of the default terms. None for the user's own, which are searched as `fit` would."""
+
+    @classmethod
+    def of(cls, sources: Sources, step: int, terms: Dictionary, max_terms: int | None, default: bool) -> "Step":
+        times, symbols, basis = sources.times(step), tuple(terms.windows), Basis(terms.prices or [1])
+        if len(times) * max(len(symbols), len(basis)) > _MOST_CELLS:
+            raise InputError(
+                f"{len(basis):,} terms on {len(times):,} periods are too many: the limit on their product is "
+                f"{_MOST_CELLS:,}. Use fewer lags or a shorter series."
+            )
+        values = read_windows(list(terms.windows.values()), sources.series, times)
+        block = Block(values, sources.series[sources.own][times], np.ones(len(times)), np.arange(len(times)))
+        block = block[~np.isnan(block.response) & ~np.isnan(values).any(axis=0)]
+        if len(block) < FEWEST_PERIODS:
+            raise InputError(
+                f"Blanks leave only {len(block)} periods with all their lags, and {FEWEST_PERIODS} are needed. "
+                "Fill in the blanks, or lower `lags`."
+            )
+        names = tuple(symbol.name for symbol in symbols)
+        data = Observations(lag(sources.own, 0), symbols, names, HeldRows(block, len(times)), len(block), block)
+        if default and max_terms is None:
+            max_terms = min(_READABLE, max(len(block) // _ROWS_PER_TERM, 3))
+        rules = make_rules(basis, max_terms=max_terms, method="add-del" if default else "auto")
+        prices = np.array(list(terms.prices.values())) if default else None
+        return cls(data, Design.of(basis, symbols), rules, prices)
+
+    def _regress(self, data: Observations, loose: bool, walk_steps: int, runner: Runner) -> Regression:
+        rules = replace(self.rules, walk_steps=walk_steps)
+        if self.prices is None:
+            return Regression.run(data.rows, self.design, ConstantNoise(), rules, runner)
+        if loose:
+            rules = replace(rules, model_prior="uniform", log_odds=_LOOSE_ODDS - self.prices)
+        else:
+            rules = replace(rules, complexity=self.prices + 1)
+        return regress_robustly(data, self.design, rules, runner)
+
+    def unseen_errors(self, hidden: Flags, loose: bool, runner: Runner) -> Floats:
+        """The errors on the `hidden` rows of the equation chosen and fitted without them."""
+        seen, unseen = self.data.sample[~hidden], self.data.sample[hidden]
+        data = replace(self.data, rows=HeldRows(seen, len(seen)), count=len(seen), sample=seen)
+        regression = self._regress(data, loose, 0, runner)
+        columns = regression.winner.columns
+        coefficients = regression.compressed.problem.solve(columns)[0]
+        return unseen.response - coefficients @ self.design.subset(columns)(unseen.values)
+
+    def fit(self, loose: bool, settings: Mapping[str, Any], runner: Runner) -> tuple[Equation, Floats]:
+        """The equation in just the symbols that its best models use, and its residual in each period."""
+        regression = self._regress(
+            self.data, loose, self.rules.walk_steps if self.prices is None else _WALK_STEPS, runner
+        )
+        posterior = regression.selection.posterior
+        posterior = replace(posterior, ranking=posterior.ranking[:_RIVALS_KEPT])
+        regression = replace(regression, selection=replace(regression.selection, posterior=posterior))
+        own = {
+            "max_terms": self.rules.max_terms,
+            "model_prior": regression.rules.model_prior,
+            "method": self.rules.method,
+        }
+        equation, block = plain_equation(self.data, self.design, regression, {**settings, **own}), self.data.sample
+        residuals = np.full(self.data.rows.length, np.nan)
+        residuals[block.positions] = block.response - equation._evaluate(block.values)
+        inflation = HeavyTailedNoise.INFLATION if isinstance(regression.noise, HeavyTailedNoise) else 1.0
+        ranking = tuple(replace(each, covariance=frozen(each.covariance * inflation)) for each in equation.ranking)
+        used = sympy.Tuple(*(term for rival in ranking for term in rival.terms)).free_symbols
+        symbols = tuple(symbol for symbol in equation.symbols if symbol in used)
+        warnings = tuple(undefined_terms(regression.compressed.undefined, self.rules, self.design))
+        columns, covariance = tuple(symbol.name for symbol in symbols), ranking[0].covariance
+        changes = {"symbols": symbols, "columns": columns, "covariance": covariance, "ranking": ranking}
+        return replace(equation, warnings=warnings, **changes), residuals  # type: ignore[arg-type]
