@@ -27,6 +27,8 @@ _ROUND_DENOMINATORS, _OTHER_SHARE = 3600, 0.1
 _SIMPLE, _ARBITRARY = 0.2, 2.5
 # A coefficient of 1 is often there by construction, so it is likelier, and says little about other numbers.
 _ONE_BOOST, _ONE_COUNTS = 3.0, 0.05
+# Two coefficients are often equal by construction, so a repeat says little about whether their value is simple.
+_REPEAT_ODDS = 2.0
 # On exact data, the arithmetic is less certain than the residuals claim.
 _ARITHMETIC = 1e-11
 # A variance that earlier snaps have cut to this share is mostly rounding.
@@ -99,7 +101,8 @@ def _prior_odds(number: sympy.Expr, state: Snapped) -> float:
     against = _ARBITRARY + len(state.values) - len(state.exact) - 1
     if abs(number) == 1:
         return _ONE_BOOST * (_SIMPLE + len(state.exact)) / against
-    made = sum(_ONE_COUNTS if abs(each) == 1 else 1.0 for each in state.exact.values())
+    sizes = list(map(abs, state.exact.values()))
+    made = _ONE_COUNTS * sizes.count(1) + len(set(sizes) - {1})
     return min((_SIMPLE + made) / against, 1.0)
 
 
@@ -128,6 +131,8 @@ def snap(form: Parametrised, covariance: Floats, freedom: float) -> Snapped:
         if not options:
             return best
         odds, place, number = max(options, key=lambda option: option[0])
+        if abs(number) != 1 and abs(number) in map(abs, state.exact.values()):
+            odds = min(odds, _REPEAT_ODDS)
         state, score = state.fixing(place, number), score + math.log(odds)
         if score > best_score:
             best, best_score = state, score
