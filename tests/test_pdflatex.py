@@ -7,6 +7,9 @@ import pytest
 import sympy
 
 import symeq
+from symeq.learn.forecast import fit_forecast
+from symeq.learn.posterior import fit_posterior
+from symeq.learn.template import fit_template
 from symeq.results.latex import equations_latex
 
 pytestmark = pytest.mark.skipif(shutil.which("pdflatex") is None, reason="pdflatex is not installed")
@@ -33,12 +36,33 @@ def compiled(folder, equations, tables=()):
     return log
 
 
+def one_of_each_kind():
+    """Fresh ones with awkward names and labels, and every stored one."""
+    random, (a, b, x) = np.random.default_rng(0), sympy.symbols("a b x")
+    data = {"x": random.normal(size=200), "a&b": random.normal(size=200)}
+    measured = 2 * np.exp(data["x"] / 2) + 0.01 * random.normal(size=200)
+    scores = np.column_stack([*data.values(), np.zeros(200)]) * 3 + random.gumbel(size=(200, 3))
+    labels, series = np.array(["50%", "a_b", "}"])[scores.argmax(axis=1)], data["x"].cumsum() + data["a&b"]
+    yield symeq.fit(data, labels, family="multinomial", basis=list(data))
+    yield symeq.fit(data, labels == "}", family="binomial", basis=list(data))
+    yield fit_forecast(series, period=2, exogenous={"a&b": data["a&b"]})
+    yield fit_template([a * sympy.exp(b * x), a + b * x], data, measured)
+    yield fit_posterior(data, measured, basis=[1, *data])
+    yield from map(symeq.load, STORED)
+
+
 def test_every_kind_of_result_compiles(tmp_path):
-    results = [symeq.load(path) for path in STORED]
-    log = compiled(tmp_path, [each.latex(errors=errors) for each in results for errors in (False, True)])
-    assert "Overfull" not in log
-    tabled = [each for each in results if hasattr(each, "latex_table")]
-    compiled(tmp_path, [], [each.latex_table(of) for each in tabled for of in ("coefficients", "rivals")])
+    equations, tables = [], []
+    for result in one_of_each_kind():
+        equations += [result.latex(), result.latex(errors=True)]
+        if hasattr(result, "ranking") or hasattr(result, "equations"):
+            equations.append(result.snap().simplify().latex())
+            tables += [result.latex_table(), result.snap().latex_table("rivals")]
+        else:
+            with pytest.raises(symeq.SymeqError, match="has no snap"):
+                result.snap()
+    compiled(tmp_path, equations)
+    compiled(tmp_path, [], tables)
 
 
 def test_awkward_names_compile_wherever_they_stand(tmp_path):

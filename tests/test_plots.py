@@ -81,3 +81,12 @@ def test_the_phase_portrait_has_the_path_and_the_fixed_point(system, ax):
 def test_importing_symeq_loads_no_extra():
     code = "import sys, symeq; print(*{'matplotlib', 'sklearn', 'dask', 'pandas', 'polars', 'tqdm'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_a_classifier_refuses_plots_that_would_mislead(ax):
+    labels = DATA["z"] + 10 * noise > 0
+    classifier = symeq.fit(DATA, labels, family="binomial", basis=["z"])
+    with pytest.raises(AttributeError, match="each of its `equations` does"):
+        classifier.plot_fit(DATA, labels, ax=ax)
+    with pytest.raises(symeq.InputError, match="class labels"):
+        classifier.equations[0].plot_fit(DATA, labels, ax=ax)

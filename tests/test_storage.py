@@ -1,6 +1,8 @@
 import json
 import os
 import pickle
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -159,3 +161,9 @@ def test_the_stored_equation_still_loads():
 def test_the_stored_system_still_loads():
     path = load(STORED / "ode_system.json").simulate([1, 0], [0, 2])
     assert path[1] == pytest.approx([-0.5415190704838437, 1.1440136289629361], rel=1e-7)
+
+
+def test_a_fresh_interpreter_knows_every_stored_kind():
+    code = "import sys, symeq; print(len([symeq.load(path) for path in sys.argv[1:]]))"
+    paths = list(STORED.glob("*.json"))
+    assert int(subprocess.check_output([sys.executable, "-c", code, *paths])) == len(paths)

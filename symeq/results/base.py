@@ -28,8 +28,10 @@ import sympy
 from symeq.errors import SymeqError
 from symeq.results import storage
 from symeq.results.forms import Line
-from symeq.results.latex import LINE_WIDTH, equations_latex
+from symeq.results.latex import LINE_WIDTH, equations_latex, expression_latex
+from symeq.results.tabular import COEFFICIENT_HEADER, booktabs, coefficient_rows, led_by
 from symeq.results.text import equations_text
+from symeq.tables import check_choice
 
 
 class Result(ABC):
@@ -63,6 +65,23 @@ class Result(ABC):
         """The order in which factors and terms print."""
         return getattr(self, "symbols", ())
 
+    def latex_table(
+        self, of: str = "coefficients", *, digits: int | None = None, symbol_names: Mapping[Any, str] | None = None
+    ) -> str:
+        """A booktabs tabular of the "coefficients" or of the "rivals"."""
+        check_choice("of", of, ("coefficients", "rivals"))
+        return self._table(of, {"digits": digits, "symbol_names": symbol_names, "variables": self._variables})
+
+    def _table(self, of: str, style: Mapping[str, Any]) -> str:
+        parts = self._equations("latex_table")
+        if of == "rivals":
+            return "\n\n".join(each._table(of, style) for each in parts)
+        groups = [
+            led_by(expression_latex(left, **style), coefficient_rows(each.terms, each._form, each.inclusion, style))
+            for each, (left, _) in zip(parts, self._lines(), strict=True)
+        ]
+        return booktabs(["Equation", *COEFFICIENT_HEADER], groups, flush_left=2)
+
     def snap(self) -> Self:
         """With exact constants in each equation where the evidence prefers them."""
         return self._with_each("snap")
@@ -73,9 +92,12 @@ class Result(ABC):
 
     def _with_each(self, method: str) -> Self:
         whole: Any = self
-        if not hasattr(whole, "equations"):
-            raise SymeqError(f"A {type(self).__name__} has no {method}(). Use the result of `fit`, or sympy on `expr`.")
-        return dataclasses.replace(whole, equations=tuple(getattr(each, method)() for each in whole.equations))
+        return dataclasses.replace(whole, equations=tuple(getattr(each, method)() for each in self._equations(method)))
+
+    def _equations(self, method: str) -> Sequence[Any]:
+        if "equations" not in vars(self):
+            raise SymeqError(f"A {type(self).__name__} has no {method}(). The results of `fit` and `fit_ode` do.")
+        return vars(self)["equations"]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file that `symeq.load` reads back."""

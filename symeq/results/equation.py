@@ -25,9 +25,9 @@ from symeq.results.latex import expression_latex
 from symeq.results.records import FrozenMap, Noise, Rival, SearchReport
 from symeq.results.snapping import snap
 from symeq.results.summary import equation_summary
-from symeq.results.tabular import TABLES, coefficients_table, rivals_table
+from symeq.results.tabular import coefficients_table, rivals_table
 from symeq.results.text import plot_label
-from symeq.tables import Table, as_floats, as_numbers, check_choice, read_inputs
+from symeq.tables import Table, as_floats, as_numbers, read_inputs
 from symeq.terms.design import Design
 from symeq.terms.functions import Formula
 
@@ -151,16 +151,6 @@ class Equation(Result):
             chi_squared=None if self.chi_squared is None else self.chi_squared + found.chi_squared,
         )
 
-    def latex_table(
-        self, of: str = "coefficients", *, digits: int | None = None, symbol_names: Mapping[Any, str] | None = None
-    ) -> str:
-        """A booktabs tabular of the "coefficients" or of the "rivals"."""
-        check_choice("of", of, TABLES)
-        style = {"digits": digits, "symbol_names": symbol_names, "variables": self.symbols}
-        if of == "rivals":
-            return rivals_table(self.ranking, lambda rival: self._rival_latex(rival, style))
-        return coefficients_table(self.terms, self._form, self.inclusion, style)
-
     def summary(self) -> str:
         """The coefficients, their errors, the rivals and the state of the search, as text."""
         return equation_summary(self)
@@ -192,7 +182,14 @@ class Equation(Result):
     def _lines(self) -> Sequence[Line]:
         return [(self.response, self.parametrised())]
 
+    def _table(self, of: str, style: Mapping[str, Any]) -> str:
+        if of == "rivals":
+            return rivals_table(self.ranking, lambda rival: self._rival_latex(rival, style))
+        return coefficients_table(self.terms, self._form, self.inclusion, style)
+
     def _observed(self, X: Any, y: Any) -> tuple[Floats, Floats]:
+        if self.settings.get("family") in ("binomial", "multinomial"):
+            raise InputError("Log-odds cannot be plotted against class labels. Plot `predict_proba` instead.")
         name, measured = Table.read(X).beside(self.response.name if y is None else y, "y")
         return read_inputs(X, self.symbols, self.columns, self._needed), as_floats(as_numbers(measured, name), name)
 

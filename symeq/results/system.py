@@ -28,9 +28,8 @@ from symeq.results.records import FrozenMap
 from symeq.results.snapping import snap
 from symeq.results.system_arguments import read_drivers, read_schedule, read_spreads, read_start
 from symeq.results.system_text import system_latex, system_summary, system_table
-from symeq.results.tabular import TABLES
 from symeq.results.text import plot_label
-from symeq.tables import check_choice, check_count, check_positive
+from symeq.tables import check_count, check_positive
 from symeq.terms.functions import Functions
 
 if TYPE_CHECKING:
@@ -244,13 +243,6 @@ class ODESystem(Result):
         """As for an `Equation`, aligned. `derivative` is "dot" or "d/dt". Names that are words always get d/dt."""
         return self._latex(width, digits=digits, errors=errors, symbol_names=symbol_names, derivative=derivative)
 
-    def latex_table(
-        self, of: str = "coefficients", *, digits: int | None = None, symbol_names: Mapping[Any, str] | None = None
-    ) -> str:
-        """A booktabs tabular of the "coefficients" or of the "rivals"."""
-        check_choice("of", of, TABLES)
-        return system_table(self, of, {"digits": digits, "symbol_names": symbol_names})
-
     def summary(self) -> str:
         """The coefficients, their errors, the noise and the rivals, as text."""
         return system_summary(self)
@@ -281,6 +273,9 @@ class ODESystem(Result):
 
     def _latex(self, width: float | None, **style: Any) -> str:
         return system_latex(self, width, style)
+
+    def _table(self, of: str, style: Mapping[str, Any]) -> str:
+        return system_table(self, of, style)
 
     def _lines(self) -> Sequence[Line]:
         return [

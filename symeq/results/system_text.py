@@ -10,7 +10,14 @@ import sympy
 from symeq.results.forms import Line
 from symeq.results.latex import equations_latex, expression_latex
 from symeq.results.summary import RIVALS_SHOWN, aligned, estimate_rows, report
-from symeq.results.tabular import COEFFICIENT_HEADER, RIVALS_LISTED, booktabs, coefficient_rows, probability_latex
+from symeq.results.tabular import (
+    COEFFICIENT_HEADER,
+    RIVALS_LISTED,
+    booktabs,
+    coefficient_rows,
+    led_by,
+    probability_latex,
+)
 from symeq.results.text import expression_text
 
 if TYPE_CHECKING:
@@ -48,9 +55,9 @@ def _groups(system: "ODESystem", rows_of: Callable[..., list[list[str]]], name: 
     rates, groups = _derivatives(system)[0], []
     for state, terms, form, inclusion in zip(system.states, system.terms, system._forms, system.inclusion, strict=True):
         if rows := rows_of(terms, form.among(list(form.values)[: len(terms)]), inclusion):
-            groups.append([["" if at else name(rates[state]), *row] for at, row in enumerate(rows)])
+            groups.append(led_by(name(rates[state]), rows))
     if rows := rows_of(list(system.parameters), system._numbers.among(system.parameters), {}):
-        groups.append([["", *row] for row in rows])
+        groups.append(led_by("", rows))
     return groups
 
 

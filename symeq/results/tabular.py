@@ -11,7 +11,6 @@ from symeq.results.latex import expression_latex, number_latex
 from symeq.results.records import Rival
 from symeq.results.rounding import Rounded, rounded
 
-TABLES = ("coefficients", "rivals")
 COEFFICIENT_HEADER = ("Term", "Coefficient", "Std. error", "Inclusion")
 RIVALS_LISTED = 10
 
@@ -19,10 +18,17 @@ RIVALS_LISTED = 10
 def booktabs(header: Sequence[str], groups: Sequence[Sequence[Sequence[str]]], flush_left: int = 1) -> str:
     """A tabular of math-mode cells under a text header, with a gap between groups of rows."""
     groups = [[[*row, *[""] * (len(header) - len(row))] for row in group] for group in groups]
-    bodies = ("".join(" & ".join(f"${cell}$" if cell else "" for cell in row) + " \\\\\n" for row in g) for g in groups)
+    bodies = (
+        "".join(" & ".join(f"${cell}$" if cell else "" for cell in row) + " \\\\\n" for row in g) for g in groups if g
+    )
     alignment = ("l" * flush_left).ljust(len(header), "r")
     head = f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{' & '.join(header)} \\\\\n\\midrule\n"
     return head + "\\addlinespace\n".join(bodies) + "\\bottomrule\n\\end{tabular}"
+
+
+def led_by(label: str, rows: Sequence[Sequence[str]]) -> list[list[str]]:
+    """With a first column that has the label in the first row."""
+    return [["" if at else label, *row] for at, row in enumerate(rows)]
 
 
 def probability_latex(probability: float) -> str:
