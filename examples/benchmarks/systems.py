@@ -16,7 +16,7 @@ class Case:
     name: str
     t: np.ndarray
     X: np.ndarray
-    terms: list[set]
+    rates: list
 
     @classmethod
     def solve(cls, name, rhs, start, t):
@@ -24,7 +24,11 @@ class Case:
         rates = [sympy.expand(sympy.sympify(rate)) for rate in rhs]
         function = sympy.lambdify([states], rates, "math")
         X = solve_ivp(lambda _, x: function(x), t[[0, -1]], start, "LSODA", t, rtol=1e-12, atol=1e-12).y.T
-        return cls(name, t, X, [set(rate.as_coefficients_dict()) if rate else set() for rate in rates])
+        return cls(name, t, X, rates)
+
+    @property
+    def terms(self):
+        return [set(rate.as_coefficients_dict()) if rate else set() for rate in self.rates]
 
     def measured(self, noise, *seed):
         """With noise as a share of each state's spread."""

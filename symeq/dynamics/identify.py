@@ -1,5 +1,6 @@
 """Finding the system: from each start, polish a model, search about it, and repeat until the terms settle."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +12,10 @@ from symeq.bayes.posterior import Posterior, summarise
 from symeq.bayes.prior import ModelPrior
 from symeq.bayes.selection import Rules
 from symeq.bayes.walk import Scored
+from symeq.dynamics.coarse import coarse_start
 from symeq.dynamics.judge import SystemPrior
 from symeq.dynamics.polish import Polished, polish
-from symeq.dynamics.proposals import Offer, Proposals
+from symeq.dynamics.proposals import SIMPLE, Offer, Proposals
 from symeq.dynamics.shooting import Estimate, Linearised, Setting, linearise
 from symeq.dynamics.starts import WeakForm
 from symeq.parallel import Runner
@@ -21,9 +23,13 @@ from symeq.search.problem import Model
 
 # Nats of prior per degree of a term. Trajectories cover little of their space, so high powers mimic low ones.
 _COMPLEXITY_PRICE = 1.0
-_MOVES = 12
-# A drift that takes up more degrees of freedom than this shows a model that cannot follow the data.
-DRIFT_FREEDOM = 4.0
+_MOVES, _TRIES = 12, 3
+# A start is seldom right, so it is polished only far enough to search from.
+_FIRST_ITERATIONS, _ITERATIONS = 8, 20
+# A start still this many nats per reading behind after two moves will not catch up.
+_HOPELESS = 0.05
+# Samples that differ from their neighbours by this share of their spread are too coarse to smooth.
+_ROUGH = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,36 +55,41 @@ def _offer(setting: Setting, weak: WeakForm, rules: Sequence[Rules]) -> Offer:
     starts = np.cumsum([0, *(len(own.complexity) for own in rules)])
     required = [start + c for start, own in zip(starts.tolist(), rules, strict=False) for c in own.constraints.required]
     free[required] = False
-    priors = []
-    for start, own in zip(starts, rules, strict=False):
-        counted = free[start : start + len(own.complexity)]
-        largest = len(counted) if own.max_terms is None else own.max_terms - len(own.constraints.required)
-        odds = np.where(counted, own.log_odds, 0.0)
-        priors.append(
-            ModelPrior.sparse(counted, odds, min(largest, len(counted)), _COMPLEXITY_PRICE * own.complexity, None)
-        )
-    scales = setting.rate_sizes[library.equations] / np.where(weak.term_sizes > 0, weak.term_sizes, 1.0)
-    parameters = np.abs(weak.known.parameters)
+    complexity = np.concatenate([*(own.complexity for own in rules), np.zeros(extra)])
+    import os
+    E=lambda k,d: float(os.environ.get(k,d))
+    costs, priors = E("CP",1) * np.maximum(complexity, E("C0",1)), []
+    for (start, stop), own in zip(itertools.pairwise(starts), rules, strict=True):
+        largest = stop - start if own.max_terms is None else own.max_terms - len(own.constraints.required)
+        odds = np.where(free[start:stop], own.log_odds - E("DEC",1), 0.0)
+        priors.append(ModelPrior.sparse(free[start:stop], odds, min(largest, stop - start), costs[start:stop], None))
+    sizes = np.where(weak.term_sizes > 0, weak.term_sizes, 1.0)
+    scales = np.append(setting.rate_sizes[library.equations] / sizes, np.abs(weak.known.parameters))
+    kinds = np.append(weak.features.expressions, -1 - np.arange(extra))
     return Offer(
-        SystemPrior.of(priors, np.concatenate([scales, np.where(parameters > 0, parameters, 1.0)])),
+        SystemPrior.of(priors, np.where(scales > 0, scales, 1.0), kinds, E("RF",1)*(costs - E("CP",1))),
         (*required, *range(len(library.terms), library.width)),
         free,
-        np.concatenate([*(own.complexity for own in rules), np.zeros(extra)]),
+        complexity,
         np.concatenate([library.equations, np.full(extra, -1)]),
     )
 
 
-def _starts(weak: WeakForm, rules: Sequence[Rules]) -> Iterator[Estimate]:
+def _starts(weak: WeakForm, rules: Sequence[Rules], offer: Offer, runner: Runner) -> Iterator[Estimate | None]:
     """From the likeliest to help, since most fits need only the first."""
     setting = weak.setting
-    # Windows a few times shorter than the time the states take to change.
+    simple = tuple(sorted({*np.flatnonzero(offer.free & (offer.complexity <= SIMPLE)).tolist(), *offer.required}))
+    if setting.roughness > _ROUGH:
+        yield coarse_start(setting, simple, weak.weights, runner)
+    # Windows about as long as the states take to change.
     samples = float(np.min(setting.spreads / setting.rate_sizes)) / setting.typical_step
     width = int(np.clip(samples, 2, max(2, setting.freedom / len(setting.spreads) / 30)))
     yield weak.guess(rules, width, math.inf)
-    yield weak.guess(rules, 2 * width, 2.0)
-    yield weak.guess(rules, width, 2.0, sparse=False)
-    yield weak.guess(rules, max(width // 3, 1), 3.0)
-    yield weak.guess(rules, width, 1.0, sparse=False)
+    yield weak.guess(rules, 2 * width, SIMPLE)
+    if _ROUGH >= setting.roughness > _ROUGH / 2:
+        yield coarse_start(setting, simple, weak.weights, runner)
+    yield weak.guess(rules, width, SIMPLE, sparse=False)
+    yield weak.guess(rules, max(width // 3, 1), SIMPLE + 1)
 
 
 class _Explorer:
@@ -111,31 +122,27 @@ class _Explorer:
 
     def ascend(self, start: Estimate) -> Model | None:
         """The model at which this start ends."""
-        polished, tried = self.polish(start, start.model, 8), {start.model}
+        polished, tried = self.polish(start, start.model, _FIRST_ITERATIONS), set[Model]()
         if polished is None:
             return None
-        for _ in range(_MOVES):
-            if (
-                self.best
-                and polished.model == self.best.polished.model
-                and polished.score < self.best.polished.score + 1
-            ):
+        for move in range(_MOVES):
+            best = self.best.polished if self.best else None
+            if best and polished.model == best.model and polished.score < best.score + 1:
+                break
+            if best and best.follows and move > 1 and polished.score < best.score - _HOPELESS * self.setting.freedom:
                 break
             peak = self.search(polished)
             if self.runner.expired:
                 break
-            drifting = polished.drift_freedom.max() > DRIFT_FREEDOM
-            for model in self.promising(peak, tried, -8.0 if drifting else -1.0)[:3]:
+            tried |= {polished.model} if polished.settled else set()
+            for model in self.promising(peak, tried, -1.0 if polished.follows else -8.0)[:_TRIES]:
                 tried.add(model)
-                moved = self.polish(polished.stepped, model, 10, polished.score)
+                moved = self.polish(polished.resumed, model, _ITERATIONS, polished.score)
                 if moved and moved.score > polished.score:
                     polished = moved
                     break
             else:
-                again = None if polished.settled else self.polish(polished.stepped, polished.model, 10)
-                if again is None or again.score < polished.score + 0.5:
-                    break
-                polished, tried = again, {again.model}
+                break
         return polished.model
 
     def posterior(self) -> Posterior:
@@ -161,17 +168,18 @@ def identify(setting: Setting, rules: Sequence[Rules], parameters: Floats, runne
     """None if no start could be integrated."""
     weak = WeakForm(setting, parameters)
     offer = _offer(setting, weak, rules)
-    explorer, begun, ends = _Explorer(setting, offer, runner), set(), []
-    for start in _starts(weak, rules):
-        if start.model in begun:
+    explorer, ends = _Explorer(setting, offer, runner), []
+    for start in _starts(weak, rules, offer, runner):
+        if start is None:
             continue
-        begun.add(start.model)
         ends.append(explorer.ascend(start))
         if explorer.best is None:
             continue
         polished = explorer.best.polished
-        follows = polished.settled and polished.drift_freedom.max() < DRIFT_FREEDOM
-        clear = explorer.posterior().ranking[0].probability > 0.8
-        if runner.expired or (follows and clear) or ends.count(polished.model) >= (2 if follows else 3):
+        # A model whose terms the start already held, or are simple and few, needs no second opinion.
+        new = {*polished.model} - {*start.model}
+        expected = len(new) <= len(polished.model) / 4 and all(offer.complexity[column] <= SIMPLE for column in new)
+        clear = expected and explorer.posterior().ranking[0].probability > 0.5
+        if runner.expired or (polished.follows and clear) or ends.count(polished.model) >= 3 - polished.follows:
             break
     return Identified(explorer.best, explorer.posterior(), offer) if explorer.best else None

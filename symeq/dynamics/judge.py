@@ -29,9 +29,13 @@ class SystemPrior:
     members: Floats
     """(columns, equations): one where the column counts towards the equation's size."""
     scales: Floats
+    kinds: Ints
+    """Columns of one kind are the same term in different equations."""
+    refunds: Floats
+    """What a column gets back if its term is already in another equation."""
 
     @classmethod
-    def of(cls, priors: list[ModelPrior], scales: Floats) -> "SystemPrior":
+    def of(cls, priors: list[ModelPrior], scales: Floats, kinds: Ints, refunds: Floats) -> "SystemPrior":
         """The columns of the equations come one after another. Any further ones are parameters."""
         by_column, members = np.zeros(len(scales)), np.zeros((len(scales), len(priors)))
         by_size, start = np.full((len(priors), len(scales) + 1), -np.inf), 0
@@ -39,11 +43,14 @@ class SystemPrior:
             own = slice(start, start := start + len(prior.by_column))
             by_column[own], members[own, equation] = prior.by_column, prior.counted
             by_size[equation, : len(prior.by_size)] = prior.by_size
-        return cls(by_column, by_size, members, scales)
+        return cls(by_column, by_size, members, scales, kinds, refunds)
 
     def __call__(self, models: Ints) -> Floats:
         sizes = self.members[models].sum(axis=1).astype(np.int64)
-        return self.by_column[models].sum(axis=1) + self.by_size[np.arange(len(self.by_size)), sizes].sum(axis=1)
+        alone = self.by_column[models].sum(axis=1) + self.by_size[np.arange(len(self.by_size)), sizes].sum(axis=1)
+        kinds = self.kinds[models]
+        repeated = np.tril(kinds[:, :, None] == kinds[:, None, :], -1).any(axis=2)
+        return alone + (self.refunds[models] * repeated).sum(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,10 +84,10 @@ class SystemJudge:
     def _price(self, models: Ints, rss: Floats) -> Floats:
         gram = self._gram[models[:, :, None], models[:, None, :]]
         diagonal = np.arange(models.shape[1])
-        # The prior's own precision, and a touch more, since a Gram matrix is rounded at its largest entries.
         variance = self.variance(rss)[:, None]
-        gram[:, diagonal, diagonal] += variance + 1e-14 * gram[:, diagonal, diagonal]
+        gram[:, diagonal, diagonal] *= 1 + 1e-14  # A Gram matrix is rounded at its largest entries.
         weights = np.linalg.solve(gram, self._gram[-1][models][:, :, None])[:, :, 0]
+        gram[:, diagonal, diagonal] += variance * 2 / math.pi  # A weight that the data cannot see keeps its prior.
         occam = 0.5 * (np.linalg.slogdet(gram)[1] - models.shape[1] * np.log(variance[:, 0] * 2 / math.pi))
         return occam + np.log1p(weights**2).sum(axis=1) - self.prior(self._columns[models])
 

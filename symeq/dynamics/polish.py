@@ -27,6 +27,10 @@ from symeq.search.space import Constraints, measure
 _LARGEST_MOVE = math.log(30.0)
 _LARGEST_GAIN = 4.0
 _HALVINGS = 4
+# An iteration that loses this many nats, plus this many per reading, has overshot.
+_SETBACK, _SETBACK_PER_READING = 20.0, 0.02
+# A drift that takes up more degrees of freedom than this shows a model that cannot follow the data.
+DRIFT_FREEDOM = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,16 @@ class Polished:
     @property
     def model(self) -> Model:
         return self.estimate.model
+
+    @property
+    def follows(self) -> bool:
+        """Whether the model explains the data down to the measurement noise."""
+        return self.settled and bool(self.drift_freedom.max() < DRIFT_FREEDOM)
+
+    @property
+    def resumed(self) -> Estimate:
+        """Where to go on from: the last states known to integrate, with the latest noise."""
+        return replace(self.estimate, noise=self.stepped.noise, drift=self.stepped.drift)
 
 
 class _Deviations:
@@ -127,10 +141,20 @@ def polish(
             own = np.arange(len(model))[None]
             rss = np.fmin(measure(linearised.problem, Constraints(), own), linearised.problem.lowest_rss + 1e-28)
             freedom = smoothing.drift_sums[1] * (estimate.drift**2 - setting.lowest_drift**2)
-            score = float(SystemJudge(linearised, prior, ()).score(own, rss)[0])
+            judge, problem = SystemJudge(linearised, prior, ()), linearised.problem
+            # The gain that the step promises counts only once it has been taken.
+            change = problem.matrix @ ((stepped.weights - estimate.weights)[list(model)] * problem.scales[:-1])
+            promised = min(float(change @ change / judge.variance(rss)[0]) / 2, _SETBACK)
+            score = float(judge.score(own, rss)[0]) - promised
             score += linearised.filter.log_determinant - float(np.log1p(np.maximum(freedom, 0)).sum())
             moved = float(np.max(np.abs(smoothing.errors) / setting.spreads))
-            outlook = gain + min(abs(score - last_score), 1e3 * moved**2 * setting.freedom)
+            outlook = gain + promised + min(abs(score - last_score), 1e3 * moved**2 * setting.freedom)
+            if best is not None and score < best.score - _SETBACK - _SETBACK_PER_READING * setting.freedom:
+                halvings += 1
+                if halvings > _HALVINGS:
+                    break
+                estimate = _halfway(best.estimate, estimate)
+                continue
             best = Polished(estimate, linearised, following, freedom, score, outlook < tolerance)
             if best.settled or score + 4 * outlook + 10 < rival:
                 break

@@ -17,7 +17,8 @@ from symeq.search.space import Constraints, measure
 # Up to this many columns all equations are searched together. Beyond, one by one, then their best terms together.
 _JOINT_COLUMNS = 160
 _BUDGET = 3e7
-_SIMPLE = 2.0
+# Terms up to this degree are searched on their own too, where high powers cannot crowd them out of the lists.
+SIMPLE = 2.0
 _CLIMBS = 8
 
 
@@ -113,7 +114,7 @@ class Proposals:
             }
             if len(near) <= _JOINT_COLUMNS:
                 self._search(np.isin(np.arange(len(self.free)), list(near)))
-        simple = offer.complexity <= _SIMPLE
+        simple = offer.complexity <= SIMPLE
         if not simple[list(self.best)].all() and (simple & self.free).sum() <= _JOINT_COLUMNS:
             best, self.best = self.best, self.required
             self._record(np.array([self.required], np.int64))

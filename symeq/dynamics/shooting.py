@@ -72,6 +72,13 @@ class Setting:
         return float(np.median(self.grid.steps[self.grid.steps > 0]))
 
     @cached_property
+    def roughness(self) -> float:
+        """The most that any state's successive measurements differ, as a share of their spread."""
+        values, followed = self.grid.values, self.grid.steps[:-1] > 0
+        changes = np.ma.masked_invalid(np.diff(values, axis=0)[followed]) ** 2
+        return float(np.sqrt((changes.mean(axis=0) / np.ma.masked_invalid(values).var(axis=0)).filled(0.0).max()))
+
+    @cached_property
     def gauge_spreads(self) -> Floats:
         return np.concatenate([self.spreads, self.rate_sizes[self.sloped]])
 

@@ -17,6 +17,8 @@ from symeq.search.problem import Problem
 # A start needs only be near, so it is searched with little work and from a limited number of windows.
 _BUDGET, _MOST_WINDOWS = 2e7, 2000
 _NODES_PER_TILE = 8192
+# Smoothing distorts the states by about this share. A row that no term can explain keeps terms from fitting that.
+_BIAS = 0.05
 
 
 class WeakForm:
@@ -89,7 +91,9 @@ class WeakForm:
                 continue
             matrix = np.column_stack([terms[:, self.features.expressions[columns]], changes[:, equation]])
             # Neighbouring windows overlap, so they count as fewer rows.
-            problem = Problem.from_factor(matrix, max(len(matrix) // min(half_width, 2), 2))
+            rows = max(len(matrix) // min(half_width, 2), 2)
+            bias = np.append(np.zeros(len(columns)), _BIAS * np.linalg.norm(changes[:, equation]))
+            problem = Problem.from_factor(np.vstack([matrix, bias]), rows)
             chosen = tuple(np.flatnonzero(offered).tolist())
             if sparse:
                 quick = replace(own, log_odds=np.where(offered, own.log_odds, -np.inf), budget=_BUDGET, patience=2)

@@ -7,9 +7,9 @@ import numpy as np
 
 from symeq.arrays import Floats, frozen
 from symeq.dynamics.field import Library
-from symeq.dynamics.identify import DRIFT_FREEDOM, Identified
+from symeq.dynamics.identify import Identified
 from symeq.dynamics.judge import SystemJudge
-from symeq.dynamics.polish import Polished
+from symeq.dynamics.polish import DRIFT_FREEDOM, Polished
 from symeq.dynamics.shooting import Setting
 from symeq.results.records import FrozenMap
 from symeq.results.system import ODESystem, RivalSystem
