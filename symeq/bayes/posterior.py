@@ -80,6 +80,9 @@ def every_model(family: Family, largest: int) -> list[Ints]:
 
 def _merge_equivalents(problem: Problem, ranking: list[Candidate], costs: Floats) -> list[Candidate]:
     """Models that span the same space are one hypothesis, which the simplest of them stands for."""
+    sums = np.sort([candidate.rss for candidate in ranking])
+    if (np.diff(sums) > _SAME_RSS * sums[1:]).all() and sums[1:].min(initial=1.0) > EXACT_RSS:
+        return ranking
     merged: list[Candidate] = []
     for candidate in ranking:
         for place, known in enumerate(merged):

@@ -31,7 +31,9 @@ class _StepMap:
         self.states = np.where(seen, grid.values, setting.smoothed.states)
         self.spreads = np.maximum(self.states.std(axis=0), 1e-6 * setting.spreads)
         self.usable = ((grid.steps[:-1] > 0) & seen[:-1].all(axis=1) & seen[1:].all(axis=1))[self.nodes]
-        self.substeps = np.clip(np.ceil(_SUBSTEPS * grid.steps / setting.typical_step), 1, 4 * _SUBSTEPS).astype(np.int64)
+        self.substeps = np.clip(np.ceil(_SUBSTEPS * grid.steps / setting.typical_step), 1, 4 * _SUBSTEPS).astype(
+            np.int64
+        )
 
     def linear_start(self, weights: Floats) -> Floats:
         """The model's weights that come nearest to the linear flow with the same map."""
@@ -49,7 +51,9 @@ class _StepMap:
             own = (features.equations == equation) & (np.array(self.model)[features.columns] < len(library.terms))
             matrix = terms[features.expressions[own]].T
             lengths = np.linalg.norm(matrix, axis=0) + 1e-300
-            weights[np.array(self.model)[features.columns[own]]] = np.linalg.lstsq(matrix / lengths, rates[:, equation])[0] / lengths
+            weights[np.array(self.model)[features.columns[own]]] = (
+                np.linalg.lstsq(matrix / lengths, rates[:, equation])[0] / lengths
+            )
         return weights
 
     def misses(self, weights: Floats, with_slopes: bool = False) -> tuple[Floats, Floats]:

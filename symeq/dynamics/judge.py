@@ -11,46 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from symeq.arrays import Floats, Ints
-from symeq.bayes.prior import ModelPrior
+from symeq.dynamics.offer import SystemPrior
 from symeq.dynamics.shooting import Linearised
 from symeq.search.problem import Model
+from symeq.search.space import Constraints, measure
 
 # For the search's caps only: how much cheaper than the current terms a rival's may be, and the least one costs.
 _SLACK, _CHEAPEST_TERM = 4.0, 3.0
-
-
-@dataclass(frozen=True, eq=False)
-class SystemPrior:
-    """Each equation has its own prior over its terms. Arrays are by the library's columns."""
-
-    by_column: Floats
-    by_size: Floats
-    """(equations, sizes)"""
-    members: Floats
-    """(columns, equations): one where the column counts towards the equation's size."""
-    scales: Floats
-    kinds: Ints
-    """Columns of one kind are the same term in different equations."""
-    refunds: Floats
-    """What a column gets back if its term is already in another equation."""
-
-    @classmethod
-    def of(cls, priors: list[ModelPrior], scales: Floats, kinds: Ints, refunds: Floats) -> "SystemPrior":
-        """The columns of the equations come one after another. Any further ones are parameters."""
-        by_column, members = np.zeros(len(scales)), np.zeros((len(scales), len(priors)))
-        by_size, start = np.full((len(priors), len(scales) + 1), -np.inf), 0
-        for equation, prior in enumerate(priors):
-            own = slice(start, start := start + len(prior.by_column))
-            by_column[own], members[own, equation] = prior.by_column, prior.counted
-            by_size[equation, : len(prior.by_size)] = prior.by_size
-        return cls(by_column, by_size, members, scales, kinds, refunds)
-
-    def __call__(self, models: Ints) -> Floats:
-        sizes = self.members[models].sum(axis=1).astype(np.int64)
-        alone = self.by_column[models].sum(axis=1) + self.by_size[np.arange(len(self.by_size)), sizes].sum(axis=1)
-        kinds = self.kinds[models]
-        repeated = np.tril(kinds[:, :, None] == kinds[:, None, :], -1).any(axis=2)
-        return alone + (self.refunds[models] * repeated).sum(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +63,9 @@ class SystemJudge:
 
     @cached_property
     def _current_price(self) -> float:
-        lowest = np.array([self.linearised.problem.lowest_rss])
-        return float(self._price(np.array([self.current], np.int64), lowest)[0])
+        model = np.array([self.current], np.int64)
+        rss = np.fmin(measure(self.linearised.problem, Constraints(), model), 1.0)
+        return float(self._price(model, rss)[0])
 
     def bound(self, required: Model, size: int, rss: Floats) -> Floats:
         """A working bound, not a proof: prices differ between terms."""

@@ -62,7 +62,8 @@ def _gains(
         for gauge in range(len(noise)):
             if precisions[node, gauge] == 0:
                 continue
-            variance = noise[gauge] * noise[gauge]
+            deviation = noise[gauge] * precisions[node, gauge]
+            variance = deviation * deviation
             for column in range(size):
                 value = 0.0
                 for row in range(size):
@@ -70,7 +71,7 @@ def _gains(
                 spread[column] = value
                 variance += value * value
             precision = precisions[node, gauge] = 1 / math.sqrt(variance)
-            shrink = 1 / (1 + noise[gauge] * precision)  # Potter's update.
+            shrink = 1 / (1 + deviation * precision)  # Potter's update.
             for row in range(size):
                 value = 0.0
                 for column in range(size):
@@ -130,6 +131,7 @@ def _smooth(
     gains: Floats,
     precisions: Floats,
     roots: Floats,
+    shapes: Floats,
     whitened: Floats,
     errors: Floats,
     vectors: Floats,
@@ -178,8 +180,8 @@ def _smooth(
                 vectors[1, row] = value
                 variance += gains[node, gauge, row] * value
                 surprise -= gains[node, gauge, row] * vectors[0, row]
-            gauge_sums[0, gauge] += surprise * surprise
-            gauge_sums[1, gauge] += variance
+            gauge_sums[0, gauge] += (surprise * shapes[node, gauge]) ** 2
+            gauge_sums[1, gauge] += variance * shapes[node, gauge] ** 2
             for row in range(size):
                 own = gauges[node, gauge, row]
                 vectors[0, row] += own * surprise
@@ -207,6 +209,7 @@ class Filter:
     precisions: Floats
     """(nodes, gauges): one over the standard deviation of each prediction error, and zero for a blank."""
     roots: Floats
+    shapes: Floats
 
     @classmethod
     def of(
@@ -214,14 +217,19 @@ class Filter:
         transitions: Floats,
         steps: Floats,
         gauges: Floats,
-        present: Floats,
+        shapes: Floats,
         noise: Floats,
         drift: Floats,
         vague: Floats,
     ) -> "Filter":
-        """`noise` is per gauge, `drift` per state and root of time, and `vague` the spread at each fresh start."""
+        """A reading's noise is its gauge's `noise` times its entry in `shapes`, which is zero for a blank.
+
+        `drift` is per state and root of time, and `vague` is the spread at each fresh start.
+        """
         size = len(drift)
-        made = cls(transitions, steps, gauges, np.zeros(gauges.shape), present.copy(), np.empty(transitions.shape))
+        made = cls(
+            transitions, steps, gauges, np.zeros(gauges.shape), shapes.copy(), np.empty(transitions.shape), shapes
+        )
         _gains(
             transitions,
             steps,
@@ -276,6 +284,7 @@ class Filter:
             self.gains,
             self.precisions,
             self.roots,
+            self.shapes,
             whitened,
             errors,
             np.zeros((2, size)),

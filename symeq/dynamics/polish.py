@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from symeq.arrays import Floats
-from symeq.dynamics.judge import SystemJudge, SystemPrior
+from symeq.dynamics.judge import SystemJudge
 from symeq.dynamics.kalman import Smoothing
+from symeq.dynamics.offer import SystemPrior
 from symeq.dynamics.shooting import (
     Estimate,
     Linearised,
@@ -80,6 +81,11 @@ class _Deviations:
             )
             self._gains = np.where(moves * self._last <= 0, 1.0, np.minimum(self._gains, _LARGEST_GAIN))
             proposed = deviations * np.exp(np.clip(moves * self._gains, -_LARGEST_MOVE, _LARGEST_MOVE))
+            # Noise that the drift swamps has only a weak pull on the likelihood, and needs Newton's longer step.
+            readings = np.append(setting.present.sum(axis=0), np.zeros(len(estimate.drift)))
+            newton = np.sqrt(np.clip(1 + (seen - expected) * readings / (2 * expected**2), 1, 900))
+            swamped = (expected > 0) & (expected < readings / 4) & (seen > expected)
+            proposed = np.where(swamped, np.maximum(proposed, deviations * newton), proposed)
             # From nearly nothing, multiplying would take too long. Jump to where one degree of freedom is used.
             revived = (expected > 0) & (expected < 0.5) & (seen > 4 * expected)
             proposed = np.where(revived, np.maximum(proposed, deviations * np.sqrt(2 / expected)), proposed)
@@ -89,8 +95,16 @@ class _Deviations:
         noise = np.clip(proposed[:gauges], *setting.noise_range)
         drift = np.maximum(proposed[gauges:], setting.lowest_drift)
         moved = np.log(np.concatenate([noise, drift]) / deviations)
-        gain = np.where(revived & (moved > 0), 1.0, np.abs(seen - expected) * np.minimum(np.abs(moved), 0.5))
+        gain = np.where(
+            (revived | swamped) & (moved > 0.5), 1.0, np.abs(seen - expected) * np.minimum(np.abs(moved), 0.5)
+        )
         return replace(estimate, noise=noise, drift=drift), float(gain.sum())
+
+
+def _drift_price(freedom: Floats) -> float:
+    """The Occam factor of each drift that is in use, whose log variance the data fix to about √(2 / freedom)."""
+    freedom = np.maximum(freedom, 0)
+    return float(0.5 * (np.log1p(freedom) + np.minimum(freedom, 1)).sum())
 
 
 def _halfway(start: Estimate, end: Estimate) -> Estimate:
@@ -146,7 +160,7 @@ def polish(
             change = problem.matrix @ ((stepped.weights - estimate.weights)[list(model)] * problem.scales[:-1])
             promised = min(float(change @ change / judge.variance(rss)[0]) / 2, _SETBACK)
             score = float(judge.score(own, rss)[0]) - promised
-            score += linearised.filter.log_determinant - float(np.log1p(np.maximum(freedom, 0)).sum())
+            score += linearised.filter.log_determinant - _drift_price(freedom)
             moved = float(np.max(np.abs(smoothing.errors) / setting.spreads))
             outlook = gain + promised + min(abs(score - last_score), 1e3 * moved**2 * setting.freedom)
             if best is not None and score < best.score - _SETBACK - _SETBACK_PER_READING * setting.freedom:

@@ -1,129 +1,164 @@
 """The best systems of equations according to one linearised regression."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from symeq.arrays import Flags, Floats, Ints
+from symeq.bayes.posterior import Posterior, summarise
 from symeq.bayes.walk import Scored
-from symeq.dynamics.judge import SystemJudge, SystemPrior
+from symeq.dynamics.judge import SystemJudge
+from symeq.dynamics.offer import SIMPLE, Offer
 from symeq.dynamics.shooting import Linearised
 from symeq.parallel import Runner
 from symeq.search.dependence import duplicates, independent_columns
+from symeq.search.exact import search_size
 from symeq.search.problem import Model
-from symeq.search.scs import WINDOW, Family, Plan, semi_comprehensive_search
-from symeq.search.space import Constraints, measure
+from symeq.search.scs import WINDOW, Family, Plan, rss_cap, semi_comprehensive_search
+from symeq.search.space import Constraints, Leaders, measure
 
 # Up to this many columns all equations are searched together. Beyond, one by one, then their best terms together.
 _JOINT_COLUMNS = 160
-_BUDGET = 3e7
-# Terms up to this degree are searched on their own too, where high powers cannot crowd them out of the lists.
-SIMPLE = 2.0
+_BUDGET, _TOP = 3e7, 8
 _CLIMBS = 8
-
-
-@dataclass(frozen=True, eq=False)
-class Offer:
-    """The library's columns as the search sees them."""
-
-    prior: SystemPrior
-    required: Model
-    free: Flags
-    complexity: Floats
-    equations: Ints
+# The shortlist takes this many stand-ins for each term of the model, and this many additions.
+_STAND_INS, _ADDITIONS = 3, 8
+_LONGEST_SHORTLIST = 80
 
 
 class Proposals:
-    """Scores are relative to the current model's."""
+    """Models found so far about the current one. `linearised` holds every column of the library."""
 
     def __init__(self, linearised: Linearised, offer: Offer, current: Model, runner: Runner) -> None:
-        """`linearised` holds every column of the library."""
-        self.linearised, self.offer, self.runner = linearised, offer, runner
+        self.linearised, self._offer, self._runner = linearised, offer, runner
         problem = linearised.problem
-        self.required = tuple(sorted(independent_columns(problem, offer.required)))
-        self.free = offer.free & problem.columns[:-1].any(axis=1)
-        simplest_first = [c for c in np.argsort(offer.complexity, kind="stable").tolist() if self.free[c]]
-        self.free[list(duplicates(problem, [*self.required, *simplest_first]))] = False
-        self.current = tuple(sorted(independent_columns(problem, [*self.required, *current])))
-        self.judge = SystemJudge(linearised, offer.prior, self.current)
-        self.found: dict[Model, tuple[float, float]] = {}
-        self.best = self.current
-        self._record(np.array([self.current], np.int64))
+        self._required = tuple(sorted(independent_columns(problem, offer.required)))
+        self._free = offer.free & problem.columns[:-1].any(axis=1)
+        simplest_first = [
+            column for column in np.argsort(offer.complexity, kind="stable").tolist() if self._free[column]
+        ]
+        self._free[list(duplicates(problem, [*self._required, *simplest_first]))] = False
+        self._current = self._best = tuple(sorted(independent_columns(problem, [*self._required, *current])))
+        self._judge = SystemJudge(linearised, offer.prior, self._current)
+        self._scores: dict[Model, float] = {}
+        self._rss: dict[Model, float] = {}
+        self._record(np.array([self._current], np.int64), keep=True)
 
-    def _record(self, models: Ints, filtered: bool = False) -> None:
+    def _record(self, models: Ints, keep: bool = False) -> Floats:
+        """Score those models that could come near the best. Returns every model's rss."""
         models = np.sort(models, axis=1)
         rss = measure(self.linearised.problem, Constraints(), models)
         kept = np.isfinite(rss)
-        if filtered:
-            kept[kept] = self.judge.bound((), models.shape[1], rss[kept]) > self.found[self.best][0] - 2 * WINDOW
+        if not keep:
+            kept[kept] = self._judge.bound((), models.shape[1], rss[kept]) > self._scores[self._best] - 2 * WINDOW
         if kept.any():
-            scores = self.judge.score(models[kept], rss[kept])
-            self.found.update(
-                zip(
-                    map(tuple, models[kept].tolist()),
-                    zip(scores.tolist(), rss[kept].tolist(), strict=True),
-                    strict=True,
+            keys, scores = list(map(tuple, models[kept].tolist())), self._judge.score(models[kept], rss[kept])
+            self._scores.update(zip(keys, scores.tolist(), strict=True))
+            self._rss.update(zip(keys, rss[kept].tolist(), strict=True))
+            self._best = max(self._best, keys[np.argmax(scores)], key=self._scores.__getitem__)
+        return rss
+
+    def _climb(self) -> Flags:
+        """Single moves by the true score. Returns a shortlist: the best model and its likeliest changes."""
+        equations, shortlist = self._offer.equations, np.zeros_like(self._free)
+        for _ in range(_CLIMBS):
+            start, model = self._best, np.array(self._best, np.int64)
+            shortlist[:] = False
+            shortlist[model] = True
+            outside = np.flatnonzero(self._free & ~shortlist)
+            rss = self._record(np.column_stack([np.tile(model, (len(outside), 1)), outside]))
+            shortlist[outside[np.argsort(rss)[:_ADDITIONS]]] = True
+            places = np.flatnonzero(self._free[model])
+            self._record(
+                np.array([np.delete(model, place) for place in places], np.int64).reshape(
+                    len(places), max(len(model) - 1, 0)
                 )
             )
-            self.best = max(self.best, tuple(models[kept][np.argmax(scores)].tolist()), key=lambda m: self.found[m][0])
+            leaving, entering = np.nonzero(equations[model[places], None] == equations[outside])
+            swaps = np.tile(model, (len(leaving), 1))
+            swaps[np.arange(len(swaps)), places[leaving]] = outside[entering]
+            order = np.lexsort((self._record(swaps), leaving))
+            ranks = np.arange(len(order)) - np.searchsorted(leaving, leaving)
+            shortlist[outside[entering[order[ranks < _STAND_INS]]]] = True
+            if self._best == start or self._runner.expired:
+                break
+        return shortlist
 
-    def _search(self, block: Flags) -> None:
-        """Search the block's free columns exactly, with the best model's other columns held."""
-        block = block & self.free
-        held = sorted({*self.required, *(column for column in self.best if not block[column] and self.free[column])})
+    def _block(self, block: Flags) -> tuple[Ints, SystemJudge, Family]:
+        """The problem on the block's free columns, with the best model's other columns held."""
+        block = block & self._free
+        held = sorted({*self._required, *(c for c in self._best if self._free[c] and not block[c])})
         columns = np.array([*held, *np.flatnonzero(block)], np.int64)
         problem = self.linearised.problem.restricted(columns.tolist())
-        if problem.rows <= len(held) or not block.any():
-            return
-        current = tuple(np.flatnonzero(np.isin(columns, self.best)).tolist())
+        seed = tuple(np.flatnonzero(np.isin(columns, self._best)).tolist())
         judge = SystemJudge(
-            replace(self.linearised, columns=tuple(columns.tolist()), problem=problem), self.offer.prior, current
+            replace(self.linearised, columns=tuple(columns.tolist()), problem=problem), self._offer.prior, seed
         )
-        family = Family(Constraints(tuple(range(len(held)))), np.arange(len(held), len(columns)), current)
-        plan = Plan(min(len(columns), problem.rows - 1, len(current) + 24), _BUDGET, top=8, patience=3)
-        for leaders in semi_comprehensive_search(problem, [family], judge, plan, self.runner).leaders:
-            self._record(columns[leaders.models], filtered=True)
+        return columns, judge, Family(Constraints(tuple(range(len(held)))), np.arange(len(held), len(columns)), seed)
 
-    def _climb(self) -> None:
-        """Single moves by the true score, which the search by sums of squares alone can miss."""
-        for _ in range(_CLIMBS):
-            start = self.best
-            model = np.array(start, np.int64)
-            outside = np.setdiff1d(np.flatnonzero(self.free), model)
-            self._record(np.column_stack([np.tile(model, (len(outside), 1)), outside]), filtered=True)
-            for column in set(start) - set(self.required):
-                rest = model[model != column]
-                near = outside[self.offer.equations[outside] == self.offer.equations[column]]
-                self._record(rest[None], filtered=True)
-                self._record(np.column_stack([np.tile(rest, (len(near), 1)), near]), filtered=True)
-            if self.best == start:
-                return
+    def _search(self, block: Flags) -> None:
+        columns, judge, family = self._block(block)
+        problem, held = judge.linearised.problem, len(family.constraints.required)
+        largest = min(len(columns), problem.rows - 1, len(family.seed) + 24)
+        if largest > held:
+            plan = Plan(largest, _BUDGET, _TOP, patience=3)
+            for leaders in semi_comprehensive_search(problem, [family], judge, plan, self._runner).leaders:
+                self._record(columns[leaders.models])
 
-    def run(self) -> list[Scored]:
-        offer = self.offer
-        if self.free.sum() <= _JOINT_COLUMNS:
-            self._search(self.free)
+    def look_near(self) -> None:
+        """Climb, then search the sizes around the best model exactly, on a shortlist."""
+        shortlist = self._climb()
+        if shortlist.sum() > _LONGEST_SHORTLIST:
+            return
+        columns, judge, family = self._block(shortlist)
+        problem, required, score = judge.linearised.problem, family.constraints.required, self._scores[self._best]
+        for size in range(max(len(family.seed) - 2, len(required) + 1), min(len(family.seed) + 2, problem.rows)):
+            leaders, cap = Leaders.empty(_TOP, size), rss_cap(problem, judge, required, size, score - WINDOW)
+            search_size(problem, family.constraints, family.candidates, leaders, self._runner, cap, _BUDGET / 4)
+            self._record(columns[leaders.found().models])
+
+    def look_everywhere(self) -> None:
+        """Search every size with every column."""
+        offer, free = self._offer, self._free
+        if free.sum() <= _JOINT_COLUMNS:
+            self._search(free)
         else:
-            for equation in np.unique(offer.equations[self.free]):
+            for equation in np.unique(offer.equations[free]):
                 self._search(offer.equations == equation)
-            near = {
-                c
-                for model, (score, _) in self.found.items()
-                if score > self.found[self.best][0] - WINDOW
-                for c in model
-            }
-            if len(near) <= _JOINT_COLUMNS:
-                self._search(np.isin(np.arange(len(self.free)), list(near)))
+        # Simple terms are also searched on their own, where high powers cannot crowd them out of the lists.
         simple = offer.complexity <= SIMPLE
-        if not simple[list(self.best)].all() and (simple & self.free).sum() <= _JOINT_COLUMNS:
-            best, self.best = self.best, self.required
-            self._record(np.array([self.required], np.int64))
+        if not simple[list(self._best)].all() and (simple & free).sum() <= _JOINT_COLUMNS:
+            best, self._best = self._best, self._required
+            self._record(np.array([self._required], np.int64), keep=True)
             self._search(simple)
-            self.best = max(self.best, best, key=lambda model: self.found[model][0])
-        self._climb()
-        origin, groups = self.found[self.current][0], []
-        for size in sorted(set(map(len, self.found))):
-            models = [model for model in self.found if len(model) == size]
-            scores, rss = np.array([self.found[model] for model in models]).T
-            groups.append(Scored(np.array(models, np.int64), rss, scores - origin, scores - origin))
-        return groups
+            self._best = max(self._best, best, key=self._scores.__getitem__)
+        self.look_near()
+
+    def _whole(self, model: Model) -> Model:
+        """With the required columns that were set aside as dependent."""
+        return tuple(sorted({*model, *self._offer.required}))
+
+    @property
+    def best(self) -> Model:
+        return self._whole(self._best)
+
+    @property
+    def best_score(self) -> float:
+        return self._scores[self._best]
+
+    def gains(self) -> dict[Model, float]:
+        """Each model's score over the current one's."""
+        return {self._whole(model): score - self._scores[self._current] for model, score in self._scores.items()}
+
+    def posterior(self, winner: Model, measured: Mapping[Model, float]) -> Posterior:
+        """With `winner` first. `measured` holds the true leads over it of models that were polished."""
+        own = next((model for model in self._scores if self._whole(model) == winner), self._current)
+        groups = []
+        for size in sorted(set(map(len, self._scores))):
+            models = [model for model in self._scores if len(model) == size]
+            leads = [measured.get(self._whole(model), self._scores[model] - self._scores[own]) for model in models]
+            # A model that was never polished cannot displace the one that was.
+            scores = np.where([model == own for model in models], 0.0, np.minimum(leads, -1e-6))
+            groups.append(Scored(np.array(models, np.int64), np.array([self._rss[m] for m in models]), scores, scores))
+        return summarise(self.linearised.problem, groups, self._offer.complexity)

@@ -17,7 +17,7 @@ from symeq.search.problem import Model, Problem, compress
 # No measurement counts as finer than this share of its spread: solvers' own errors would buy terms.
 _FINEST_NOISE = 1e-6
 # Nor is a model asked to predict a step better than this share of the typical step.
-_FINEST_DRIFT = 1e-6
+_FINEST_DRIFT = 3e-5
 # A fresh start is known to within this many spreads.
 _VAGUE = 10.0
 # Integration errors add up over many steps, so each must be far below the noise.
@@ -35,6 +35,8 @@ class Setting:
     smoothed: Smoothed
     given_noise: Floats
     """Per state, the standard deviation that the user gave, or NaN."""
+    noise_shapes: Floats | None = None
+    """(nodes, states): each measurement's noise as a multiple of its state's, if that is not constant."""
 
     @cached_property
     def sloped(self) -> Ints:
@@ -49,6 +51,12 @@ class Setting:
     @cached_property
     def present(self) -> Floats:
         return (~np.isnan(self.readings)).astype(np.float64)
+
+    @cached_property
+    def shapes(self) -> Floats:
+        shapes = self.present.copy()
+        shapes[:, : len(self.spreads)] *= 1.0 if self.noise_shapes is None else self.noise_shapes
+        return shapes
 
     @cached_property
     def measured(self) -> Flags:
@@ -212,7 +220,7 @@ def make_filter(setting: Setting, estimate: Estimate, about: Tangent) -> Filter:
         about.transitions,
         setting.grid.steps,
         about.gauges,
-        setting.present,
+        setting.shapes,
         estimate.noise,
         estimate.drift,
         _VAGUE * setting.spreads,

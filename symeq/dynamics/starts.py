@@ -14,8 +14,7 @@ from symeq.dynamics.shooting import Estimate, Setting
 from symeq.parallel import Runner
 from symeq.search.problem import Problem
 
-# A start needs only be near, so it is searched with little work and from a limited number of windows.
-_BUDGET, _MOST_WINDOWS = 2e7, 2000
+_MOST_WINDOWS = 2000
 _NODES_PER_TILE = 8192
 # Smoothing distorts the states by about this share. A row that no term can explain keeps terms from fitting that.
 _BIAS = 0.05
@@ -79,8 +78,8 @@ class WeakForm:
         terms, known = np.hsplit(np.asarray(integrals), [-states.shape[1]])
         return terms, bumps @ np.diff(states, axis=0) - known
 
-    def guess(self, rules: Sequence[Rules], half_width: int, most_complex: float, sparse: bool = True) -> Estimate:
-        """The best model among the simple terms, or with `sparse` false all of them."""
+    def guess(self, rules: Sequence[Rules], half_width: int, most_complex: float, budget: float | None) -> Estimate:
+        """The best model among the simple terms, searched with `budget`. For None, all of them."""
         terms, changes = self.windows(half_width)
         weights, model = self.weights.copy(), []
         for equation, own in enumerate(rules):
@@ -95,8 +94,8 @@ class WeakForm:
             bias = np.append(np.zeros(len(columns)), _BIAS * np.linalg.norm(changes[:, equation]))
             problem = Problem.from_factor(np.vstack([matrix, bias]), rows)
             chosen = tuple(np.flatnonzero(offered).tolist())
-            if sparse:
-                quick = replace(own, log_odds=np.where(offered, own.log_odds, -np.inf), budget=_BUDGET, patience=2)
+            if budget is not None:
+                quick = replace(own, log_odds=np.where(offered, own.log_odds, -np.inf), budget=budget, patience=2)
                 chosen = select(problem, replace(quick, walk_steps=0), Runner()).posterior.ranking[0].columns
                 chosen = tuple(sorted({*chosen, *own.constraints.required}))
             weights[columns[list(chosen)]] = problem.solve(chosen)[0]

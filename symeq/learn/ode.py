@@ -121,7 +121,7 @@ def fit_ode(
                     "No candidate could be integrated between the samples without blowing up. The sampling is too "
                     "coarse for these dynamics, or the known terms are wrong."
                 )
-            system = shooting_result(setting, found, data.origin, settings, not runner.expired)
+            system = shooting_result(found, data.origin, settings, not runner.expired)
         else:
             system = fit_differences(setting, rules, data.origin, settings, runner)
     system = replace(system, warnings=(*messages, *system.warnings))

@@ -79,6 +79,7 @@ def fit_differences(
         parameters=FrozenMap(),
         covariance=frozen(root @ root.T),
         noise=FrozenMap(),
+        noise_kind="constant",
         drift=FrozenMap(),
         time_origin=origin,
         complete=not runner.expired,

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from symeq.arrays import Floats, frozen
+from symeq.dynamics.explorer import Identified
 from symeq.dynamics.field import Library
-from symeq.dynamics.identify import Identified
 from symeq.dynamics.judge import SystemJudge
 from symeq.dynamics.polish import DRIFT_FREEDOM, Polished
 from symeq.dynamics.shooting import Setting
@@ -18,6 +18,8 @@ from symeq.version import __version__
 
 # Noise this large a share of a state's spread means that its samples look unrelated to each other.
 _SWAMPED = 0.75
+# Straying by less than this share of a step is an accurate solver's error.
+_NEGLIGIBLE = 1e-4
 
 
 def rival_system(library: Library, model: Sequence[int], weights: Floats, probability: float) -> RivalSystem:
@@ -61,24 +63,25 @@ def _doubts(setting: Setting, polished: Polished) -> list[str]:
             f"The samples of {listing(swamped.tolist())} look like noise. If it does vary, the sampling is too "
             "coarse or the noise too large to find its equation, whatever the probability says."
         ]
-    if len(straying := states[polished.drift_freedom > DRIFT_FREEDOM]):
+    shares = polished.estimate.drift / (setting.rate_sizes * np.sqrt(setting.typical_step))
+    if (straying := (polished.drift_freedom > DRIFT_FREEDOM) & (shares > _NEGLIGIBLE)).any():
         return [
-            f"No system in the basis follows the data: {listing(straying.tolist())} strays from the best one by more "
-            "than the measurement noise explains. A term or an input is missing, the sampling is too coarse, or the "
-            "system itself is noisy. The equations are an approximation, and their probability is too confident."
+            "No system in the basis follows the data down to its noise: the steps of "
+            f"{listing(states[straying].tolist())} stray from the best one by about "
+            f"{100 * shares[straying].max():.2g}%. A term or an input is missing, the sampling is too coarse, or the "
+            "system or its solver is noisy. The equations are an approximation, and their probability is too confident."
         ]
     return []
 
 
-def shooting_result(
-    setting: Setting, found: Identified, origin: str | None, settings: Mapping[str, Any], complete: bool
-) -> ODESystem:
-    library, polished, posterior = setting.library, found.peak.polished, found.posterior
+def shooting_result(found: Identified, origin: str | None, settings: Mapping[str, Any], complete: bool) -> ODESystem:
+    setting = found.setting
+    library, polished, posterior = setting.library, found.polished, found.posterior
     model, estimate, problem = polished.model, polished.stepped, polished.linearised.problem
     ranking = [rival_system(library, model, estimate.weights[list(model)], posterior.ranking[0].probability)]
     for candidate in posterior.ranking[1:]:
         columns = sorted({*candidate.columns, *found.offer.required})
-        weights = found.peak.linearised.problem.solve(columns)[0]
+        weights = found.proposals.linearised.problem.solve(columns)[0]
         ranking.append(rival_system(library, columns, weights, candidate.probability))
     variance = SystemJudge(polished.linearised, found.offer.prior, ()).variance(np.array([problem.lowest_rss]))[0]
     root = problem.solve(range(len(model)))[1]
@@ -94,6 +97,7 @@ def shooting_result(
         parameters=FrozenMap(zip(library.parameters, estimate.weights[len(library.terms) :].tolist(), strict=True)),
         covariance=frozen(variance * root @ root.T),
         noise=FrozenMap((state, value) for state, value, seen in noise if seen),
+        noise_kind="constant" if setting.noise_shapes is None else "proportional",
         drift=FrozenMap(zip(library.states, estimate.drift.tolist(), strict=True)),
         time_origin=origin,
         complete=complete,

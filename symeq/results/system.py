@@ -74,6 +74,8 @@ class ODESystem(Result):
     ranking: tuple[RivalSystem, ...]
     noise: Mapping[sympy.Symbol, float]
     """The standard deviation of each measured state's noise."""
+    noise_kind: str
+    """Either "constant" or "proportional" to the state's size, in which case `noise` is its root mean square."""
     drift: Mapping[sympy.Symbol, float]
     """How fast each state strays from the equations, per root of time. Near zero when they are right."""
     times: tuple[Floats, ...]

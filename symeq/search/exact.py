@@ -23,6 +23,8 @@ _WAVE = 32
 # Work per chunk: small at first, to spread the tree over threads, then about 20 ms so that Ctrl-C is heard.
 _FIRST_CHUNK, _LARGEST_CHUNK = 2_000_000, 64_000_000
 _PARENTS_PER_CALL = 32
+# Less work than this is over before threads have started.
+_WORTH_SHARING = 16_000_000
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,8 @@ def search_size(
     while tasks and work < budget and not runner.expired:
         wave, tasks = tasks[-_WAVE:], tasks[:-_WAVE]
         chunk = int(min(max(_FIRST_CHUNK, work // _WAVE), _LARGEST_CHUNK, (budget - work) / len(wave)))
-        for models, done, rest in runner.map(partial(_run, problem, constraints, leaders.copy(), cap, chunk), wave):
+        run = partial(_run, problem, constraints, leaders.copy(), cap, chunk)
+        for models, done, rest in runner.map(run, wave) if chunk * len(wave) >= _WORTH_SHARING else map(run, wave):
             offer_all(space, leaders, models)
             work += done
             advance(done)

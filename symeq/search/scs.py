@@ -27,6 +27,7 @@ _SUBSETS_PER_WORK = 20
 # Past this many candidates, one node of the exact search outgrows the budget.
 _WIDEST_EXACT = 1000
 _SMALLEST_RSS = 1e-32
+_CAP_GRID, _CAP_ROUNDS = np.linspace(0, 1, 17), 9
 
 
 class Judge(Protocol):
@@ -54,7 +55,10 @@ class Plan:
     largest: int
     """The most columns in a model, required ones included."""
     budget: float = 3e9
-    """Work in screened models, about a second on one core. Not seconds, so that results repeat."""
+    """Work in screened models, about a second on one core. Not seconds, so that results repeat.
+
+    Zero leaves only the quick guesses.
+    """
     top: int = 16
     patience: int = 6
     """How many sizes past the best are tried before the score is taken to have peaked."""
@@ -69,6 +73,20 @@ class Outcome:
     proved_size: int
     """No model up to this size was missed that comes within WINDOW of the best."""
     eliminated: int
+
+
+def rss_cap(problem: Problem, judge: Judge, required: Model, size: int, score: float) -> float:
+    """An rss above which no model of this size reaches `score`."""
+    low, high = math.log(max(problem.lowest_rss, _SMALLEST_RSS)), 0.0
+    for _ in range(_CAP_ROUNDS):
+        grid = low + (high - low) * _CAP_GRID
+        reaching = int((judge.bound(required, size, np.exp(grid)) > score).sum())
+        if reaching == len(grid):
+            return math.inf
+        low, high = grid[max(reaching - 1, 0)], grid[reaching]
+        if (high - low) * problem.rows < 0.5:  # A quarter of a nat.
+            break
+    return math.exp(high)
 
 
 class _Lineage:
@@ -132,17 +150,6 @@ class _Search:
         lowest = np.array([max(self.problem.lowest_rss, _SMALLEST_RSS)])
         return bool(self.judge.bound(lineage.required, size, lowest)[0] > self.best_score - WINDOW)
 
-    def cap(self, lineage: _Lineage, size: int) -> float:
-        """An rss above which no model of this size comes near the best."""
-        low, high = math.log(max(self.problem.lowest_rss, _SMALLEST_RSS)), 0.0
-        for _ in range(5):
-            grid = np.linspace(low, high, 17)
-            near = int((self.judge.bound(lineage.required, size, np.exp(grid)) > self.best_score - WINDOW).sum())
-            if near == len(grid):
-                return math.inf
-            low, high = grid[max(near - 1, 0)], grid[near]
-        return math.exp(high)
-
     def delete_backwards(self, lineage: _Lineage) -> None:
         if self.problem.rows <= self.problem.terms + 1 or len(lineage.candidates) > _WIDEST_EXACT:
             return
@@ -168,7 +175,7 @@ class _Search:
             candidates,
             lineage.leaders[size],
             self.runner,
-            self.cap(lineage, size),
+            rss_cap(self.problem, self.judge, lineage.required, size, self.best_score - WINDOW),
             budget,
         )
         self.work += effort.work
@@ -187,7 +194,7 @@ class _Search:
     def run(self) -> Outcome:
         plan, first = self.plan, min(lineage.sizes.start for lineage in self.lineages)
         self.guess(first)
-        for lineage in self.lineages:
+        for lineage in self.lineages if plan.budget else ():
             self.delete_backwards(lineage)
         for size in range(first, plan.largest + 1):
             hopeless = size > self.best_size + _NEAR and not any(self.matters(each, size) for each in self.lineages)
@@ -198,7 +205,7 @@ class _Search:
         for size in range(first, plan.largest + 1):
             near = plan.thorough or size <= max(self.best_size, first) + _NEAR
             proving = proved == size - 1
-            if self.runner.expired or not (near or proving):
+            if self.runner.expired or not plan.budget or not (near or proving):
                 break
             open_lineages = [lineage for lineage in self.lineages if self.matters(lineage, size)]
             if open_lineages:
