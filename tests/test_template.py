@@ -91,9 +91,9 @@ def test_saliency_is_the_loss_of_a_linear_refit():
     random = np.random.default_rng(0)
     K, y = random.standard_normal((30, 4)), random.standard_normal(30)
     (point, rss), (smaller, larger_rss) = np.linalg.lstsq(K, y)[:2], np.linalg.lstsq(K[:, 1:], y)[:2]
-    covariance = np.linalg.inv(K.T @ K)
-    assert saliencies(point, covariance)[0] == pytest.approx((larger_rss - rss)[0] / 2)
-    np.testing.assert_allclose(pin(point, covariance, 0, 0.0)[0], [0, *smaller])
+    root = np.linalg.pinv(K)
+    assert saliencies(point, root)[0] == pytest.approx((larger_rss - rss)[0] / 2)
+    np.testing.assert_allclose(pin(point, root, 0, 0.0)[0], [0, *smaller])
 
 
 def test_bounds_hold(saturating):

@@ -16,8 +16,8 @@ class Prunable(Protocol):
         """The parameters that remain."""
 
     @property
-    def covariance(self) -> Floats:
-        """The inverse Hessian of minus the log posterior."""
+    def root(self) -> Floats:
+        """A matrix C such that C Cᵀ is the inverse Hessian of minus the log posterior."""
 
     @property
     def log_evidence(self) -> float: ...
@@ -38,30 +38,30 @@ class Cut(Generic[Patient]):
     after: Patient
 
 
-def pin(point: Floats, covariance: Floats, place: int, value: float) -> tuple[Floats, Floats]:
-    """The mean and covariance of a Gaussian, given one of its coordinates."""
-    column = covariance[:, place]
-    gain = column / column[place] if column[place] > 0 else np.zeros(len(point))
+def pin(point: Floats, root: Floats, place: int, value: float) -> tuple[Floats, Floats]:
+    """The mean of a Gaussian and the root of its covariance, given one of its coordinates."""
+    variance = root[place] @ root[place]
+    gain = root @ root[place] / variance if variance > 0 else np.zeros(len(point))
     point = point + gain * (value - point[place])
-    point[place] = value
-    return point, covariance - np.outer(gain, column)
+    point[place], gain[place] = value, 1.0
+    return point, root - np.outer(gain, root[place])
 
 
-def saliencies(point: Floats, covariance: Floats) -> Floats:
+def saliencies(point: Floats, root: Floats) -> Floats:
     """w² / (2 [H⁻¹]ⱼⱼ): the nats of fit lost when a parameter goes to zero and the others adjust."""
     with np.errstate(all="ignore"):
-        return np.nan_to_num(point**2 / (2 * np.maximum(np.diag(covariance), 0.0)), nan=0.0, posinf=np.inf)
+        return np.nan_to_num(point**2 / (2 * np.einsum("ij,ij->i", root, root)), nan=0.0, posinf=np.inf)
 
 
 def _cut(model: Patient, first: int, count: int) -> Cut[Patient] | None:
     """Remove `first`, and then whichever is least salient until `count` are gone."""
-    point, covariance, removed, costs = model.point, model.covariance, [], []
+    point, root, removed, costs = model.point, model.root, [], []
     for _ in range(count):
-        saliency = saliencies(point, covariance)
+        saliency = saliencies(point, root)
         place = next(at for at in [first, *np.argsort(saliency, kind="stable").tolist()] if at not in removed)
         removed.append(place)
         costs.append(float(saliency[place]))
-        point, covariance = pin(point, covariance, place, 0.0)
+        point, root = pin(point, root, place, 0.0)
     after = model.without(removed, point)
     return None if after is None else Cut(model, tuple(removed), tuple(costs), after)
 
@@ -79,7 +79,7 @@ def prune(
     best, cuts, past_best = model, [], 0
     while len(model.point) > 1 and past_best <= patience and not runner.expired:
         options = []
-        for first in np.argsort(saliencies(model.point, model.covariance), kind="stable")[:tries].tolist():
+        for first in np.argsort(saliencies(model.point, model.root), kind="stable")[:tries].tolist():
             if cut := _cut(model, first, max(1, int(share * len(model.point)))):
                 options.append(cut)
                 if cut.after.log_evidence > model.log_evidence:

@@ -26,25 +26,28 @@ class Judge:
 
     evidence: ZellnerSiow
     log_jacobian: float
+    rounding: float
+    """The unit rss below which no fit counts as better."""
 
     @classmethod
-    def of(cls, response: Floats, scales: Floats, known_noise: bool) -> "Judge":
+    def of(cls, response: Floats, scales: Floats, known_noise: bool, rounding: float = EXACT_RSS) -> "Judge":
         length = float(norms((response * scales)[:, None])[0]) or 1.0
         unit, constant = response * scales / length, scales / norms(scales[:, None])
         offset = float(unit @ constant)
         centred = max(float(np.sum((unit - offset * constant) ** 2)), EXACT_RSS)
-        return cls(ZellnerSiow(len(response), length, offset, centred, known_noise), float(np.log(scales).sum()))
+        evidence = ZellnerSiow(len(response), length, offset, centred, known_noise)
+        return cls(evidence, float(np.log(scales).sum()), rounding)
 
     def __call__(self, size: int, intercept: bool, rss: float) -> float:
-        unit_rss = max(rss / self.evidence.length / self.evidence.length, EXACT_RSS)
+        unit_rss = max(rss / self.evidence.length / self.evidence.length, self.rounding)
         return float(self.evidence(size, intercept, np.array([unit_rss]))[0]) + self.log_jacobian
 
 
 @dataclass(frozen=True, eq=False)
 class Tangent:
     rank: int
-    covariance: Floats
-    """Within the directions that the data see."""
+    root: Floats
+    """C such that C Cᵀ is the covariance, within the directions that the data see."""
     undetermined: Flags
     condition: float
     log_evidence: float
@@ -63,7 +66,7 @@ class Tangent:
         root = right.T / singular[:rank] / lengths[:, None] * math.sqrt(variance)
         return cls(
             rank,
-            root @ root.T,
+            root,
             1 - np.sum(right**2, axis=0) > _INVOLVED**2,
             float(singular[0] / max(singular[-1], 1e-300)) if len(singular) else 1.0,
             judge(rank, intercept, rss),

@@ -178,7 +178,7 @@ def _start(
 
 
 def _at_bounds(fit: Calibration, limits: Mapping[str, tuple[float, float]]) -> list[str]:
-    errors = np.nan_to_num(np.sqrt(np.diag(fit.covariance)))
+    errors = np.nan_to_num(np.linalg.norm(fit.root, axis=1))
     stuck = [
         parameter
         for parameter, value, error in zip(fit.parameters, fit.point, errors, strict=True)

@@ -2,15 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import sympy
 
+from symeq.errors import InputError
 from symeq.results.forms import Parametrised
 from symeq.results.kinds import storable
 from symeq.results.nonlinear import NonlinearEquation
+from symeq.results.plots import axes
 from symeq.results.records import FrozenMap, Rival
 from symeq.results.summary import aligned
 from symeq.results.text import expression_text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _RIVALS_SHOWN = 5
 
@@ -49,6 +55,20 @@ class Removal:
     """False if it was tried past the most evident model, and so stays in the result."""
 
 
+def plot_saliency(ax: "Axes | None", pruning: Sequence[Removal]) -> "Axes":
+    if not pruning:
+        raise InputError("Nothing was pruned, so there is no saliency to show. Fit with prune=True.")
+    ax = axes(ax)
+    ax.plot(range(1, len(pruning) + 1), [removal.saliency for removal in pruning], ".")
+    ax.axvline(
+        sum(removal.accepted for removal in pruning) + 0.5, color="0.4", linestyle="--", label="highest evidence"
+    )
+    ax.set_yscale("symlog", linthresh=0.01)
+    ax.set(xlabel="parameters removed", ylabel="saliency", ylim=(0, None))
+    ax.legend()
+    return ax
+
+
 def _table(title: str, rivals: Sequence[RivalLaw]) -> list[str]:
     rows = [
         [
@@ -72,6 +92,10 @@ class Law(NonlinearEquation):
     front: tuple[RivalLaw, ...]
     """From simple to complex, each form that fits better than all simpler ones."""
     pruning: tuple[Removal, ...]
+
+    def plot_saliency(self, *, ax: "Axes | None" = None) -> "Axes":
+        """The saliency of each pruned parameter against the number removed."""
+        return plot_saliency(ax, self.pruning)
 
     def summary(self) -> str:
         """The parameters, their errors, the rivals and the state of the search, as text."""

@@ -76,8 +76,8 @@ class Calibration:
         return self.form.point
 
     @property
-    def covariance(self) -> Floats:
-        return self.form.tangent.covariance
+    def root(self) -> Floats:
+        return self.form.tangent.root
 
     @property
     def log_evidence(self) -> float:

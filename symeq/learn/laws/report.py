@@ -1,7 +1,7 @@
 """From fitted forms to a `Law`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,7 +63,7 @@ class Form:
         return self.log_evidence + self.log_prior
 
     def rival(self, probability: float) -> RivalLaw:
-        covariance, undetermined = self.tangent.covariance.copy(), np.flatnonzero(self.tangent.undetermined)
+        covariance, undetermined = self.tangent.root @ self.tangent.root.T, np.flatnonzero(self.tangent.undetermined)
         covariance[undetermined, undetermined] = np.inf
         return RivalLaw(
             terms=self.parameters,
@@ -78,12 +78,19 @@ class Form:
         )
 
 
-def removals(cuts: Sequence[Cut[Any]], chosen: Any) -> tuple[Removal, ...]:
-    """The record of a pruning that settled on `chosen`. Its models name their `parameters`."""
+def removals(
+    cuts: Sequence[Cut[Any]], chosen: Any, symbol: Callable[[Any], sympy.Symbol] = lambda own: own, shift: float = 0.0
+) -> tuple[Removal, ...]:
+    """The record of a pruning that settled on `chosen`. `symbol` names an entry of a model's `parameters`."""
     return tuple(
-        Removal(cut.before.parameters[place], cost, cut.after.log_evidence, len(cut.after.point) >= len(chosen.point))
+        Removal(
+            symbol(cut.before.parameters[place]),
+            saliency,
+            cut.after.log_evidence + shift,
+            len(cut.after.point) >= len(chosen.point),
+        )
         for cut in cuts
-        for place, cost in zip(cut.removed, cut.saliencies, strict=True)
+        for place, saliency in zip(cut.removed, cut.saliencies, strict=True)
     )
 
 

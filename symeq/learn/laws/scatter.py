@@ -40,6 +40,13 @@ class Scatter:
         return float(np.log(self.scales).sum() - len(residuals) * np.log(length)) - self.price
 
     @classmethod
+    def likeliest(cls, block: Block, fitted: Floats, noise: str) -> "Scatter":
+        """Among those that the option `noise` allows."""
+        options = [] if noise == "proportional" else [cls(block.scales)]
+        options += [] if noise == "constant" else [cls.proportional(block, fitted)]
+        return max(options, key=lambda option: option.merit(block.response - fitted))
+
+    @classmethod
     def proportional(cls, block: Block, fitted: Floats) -> "Scatter":
         """In proportion to hypot(fitted, floor), with the likeliest floor."""
         sizes = np.abs(block.response)
