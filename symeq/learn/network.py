@@ -1,0 +1,118 @@
+"""From a table to a small tanh network, pruned by its evidence."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import sympy
+
+from symeq.arrays import Floats, frozen
+from symeq.bayes import surgeon
+from symeq.bayes.network import Layers, train, with_ones
+from symeq.errors import InputError
+from symeq.learn.labels import Labels
+from symeq.learn.laws.report import all_rows, removals
+from symeq.learn.observations import Observations
+from symeq.parallel import Runner, serial_blas
+from symeq.results.network import Network
+from symeq.results.records import FrozenMap
+from symeq.tables import Table, check_choice, check_count, check_positive
+from symeq.version import __version__
+
+# Each refit factors a Hessian of this order.
+_MOST_WEIGHTS = 1500
+_SHARE_PER_CUT = 0.06
+
+
+def fit_network(
+    X: Any,
+    y: Any,
+    *,
+    units: int = 8,
+    family: str = "gaussian",
+    autoencoder: bool = False,
+    prune: bool = True,
+    names: Sequence[Any] | None = None,
+    seed: int = 0,
+    time_limit: float | None = None,
+) -> Network:
+    """Fit one layer of tanh units, and prune it to the weights that the evidence supports.
+
+    Args:
+        X, y, names: As in `fit`.
+        units: The number of hidden units to start with.
+        family: "gaussian" for a number, or "binomial" or "multinomial" for labels, with a softmax output.
+        autoencoder: Whether the hidden layer starts from weights that reconstruct the inputs.
+        prune: Whether to remove the weights, least salient first, and keep the most evident network on the way.
+        seed: Of the random starts.
+        time_limit: Seconds after which the best network so far is returned, marked incomplete.
+
+    >>> x = np.linspace(-2, 2, 60)
+    >>> noise = np.random.default_rng(0).normal(0, 0.02, 60)
+    >>> len(fit_network({"x": x}, np.tanh(3 * x - 1) + noise, units=3).hidden_weights)
+    1
+    """
+    check_choice("family", family, ("gaussian", "binomial", "multinomial"))
+    check_count("units", units)
+    check_count("seed", seed, 0)
+    if time_limit is not None:
+        check_positive("time_limit", time_limit)
+    runner, table = Runner.within(time_limit), Table.read(X, names)
+    labels = None if family == "gaussian" else Labels.read(table, y)
+    data = Observations.read(labels.table if labels else table, labels.codes if labels else y, None)
+    block = all_rows(data)
+    inputs, centres, scales = _standardised(block.values.T)
+    if labels is None:
+        classes, (targets, level, spread) = None, _standardised(block.response[:, None])
+    else:
+        codes = np.unique(block.response)
+        classes, targets = labels.classes[codes.astype(np.int64)], (block.response[:, None] == codes) * 1.0
+        level, spread = np.zeros(len(codes)), np.ones(len(codes))
+        if len(codes) < 2:
+            raise InputError(f"Every usable row has the label {classes[0].item()!r}. Give at least two classes.")
+    layers = Layers(with_ones(inputs), targets, labels is not None, int(units))
+    if layers.count > _MOST_WEIGHTS:
+        raise InputError(
+            f"The network would have {layers.count:,} weights, and the limit is {_MOST_WEIGHTS:,}. "
+            "Use fewer units or columns."
+        )
+    with serial_blas(), np.errstate(all="ignore"):
+        net = train(layers, runner, seed, autoencoder)
+        net, cuts = surgeon.prune(net, runner, _SHARE_PER_CUT, patience=layers.count) if prune else (net, [])
+        log_evidence = net.log_evidence - data.count * float(np.log(spread).sum())
+    first, second = _live_units(*layers.split(net.weights))
+    first[:, :-1] *= np.where(inputs.any(axis=0), 1 / scales, 0.0)
+    first[:, -1] -= first[:, :-1] @ centres
+    second *= spread[:, None]
+    second[:, -1] += level
+    settings = {"units": int(units), "family": family, "autoencoder": bool(autoencoder), "prune": bool(prune)}
+    return Network(
+        response=data.response,
+        symbols=data.symbols,
+        columns=data.columns,
+        classes=classes,
+        hidden_weights=frozen(first),
+        output_weights=frozen(second),
+        size=len(net.point),
+        log_evidence=log_evidence,
+        pruning=removals(cuts, net, lambda place: sympy.Symbol(f"w{place}"), log_evidence - net.log_evidence),
+        complete=not runner.expired,
+        rows=data.count,
+        rows_left_out=data.rows.length - data.count,
+        settings=FrozenMap(settings | {"seed": int(seed), "time_limit": time_limit and float(time_limit)}),
+        version=__version__,
+    )
+
+
+def _standardised(values: Floats) -> tuple[Floats, Floats, Floats]:
+    """The columns at mean 0 and deviation 1, their means and their deviations. A constant column becomes zeros."""
+    varies, centres = np.ptp(values, axis=0) > 0, values.mean(axis=0)
+    scales = np.where(varies, values.std(axis=0), 1.0)
+    return (values - centres) / scales * varies, centres, scales
+
+
+def _live_units(first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """Without the units that feed nothing, and with those that read nothing folded into the biases."""
+    live = first[:, :-1].any(axis=1) & second[:, :-1].any(axis=0)
+    biases = second[:, -1] + second[:, :-1][:, ~live] @ np.tanh(first[~live, -1])
+    return first[live], np.column_stack([second[:, :-1][:, live], biases])
