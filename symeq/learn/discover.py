@@ -1,0 +1,131 @@
+"""From a table to a law, with no basis and no template given."""
+
+import math
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from symeq.errors import InputError
+from symeq.learn.discovery.conclusion import Conclusion
+from symeq.learn.discovery.fitting import Effort
+from symeq.learn.discovery.guide import Guide
+from symeq.learn.discovery.search import Search
+from symeq.learn.laws.report import all_rows, build_law
+from symeq.learn.laws.scatter import check_options
+from symeq.learn.observations import Observations
+from symeq.learn.structure import StructurePrior, likely_trees
+from symeq.parallel import Runner, serial_blas
+from symeq.progress import progress
+from symeq.results.law import Law
+from symeq.rows import Block
+from symeq.tables import Table, check_count
+from symeq.terms.primitives import PRIMITIVES, as_primitives
+
+_DEFAULT_BUDGET = 20_000
+_MOST_VARIABLES, _FEWEST_ROWS = 30, 3
+_LIKELY_TREES = 6
+# Seconds kept back from the time limit for judging the finalists on every row, up to a share of it.
+_CLOSING, _CLOSING_PER_ROW, _CLOSING_SHARE = 0.3, 1e-5, 0.4
+
+
+def discover(
+    X: Any,
+    y: Any,
+    *,
+    primitives: Iterable[Any] = PRIMITIVES,
+    prior: StructurePrior | None = None,
+    names: Sequence[Any] | None = None,
+    sigma: Any = None,
+    weights: Any = None,
+    noise: str = "auto",
+    time_limit: float | None = None,
+    budget: int | None = None,
+    seed: int = 0,
+    executor: Executor | None = None,
+) -> Law:
+    """Find the most probable superposition of sums, products, powers and primitive functions behind `y`.
+
+    The search stops by itself once the residuals are only noise and no simpler form turns up.
+
+    Args:
+        X, y, names, sigma, weights, noise: As in `fit`. Every numeric column is a variable.
+        primitives: The functions to build with: `Primitive`s, or sympy's functions of one argument.
+        prior: From `learn_structure`. It orders the search, and does not change how a law is judged.
+        time_limit: Seconds after which the best law so far is returned, marked incomplete. Compiling the
+            kernels, which happens once, does not count.
+        budget: The most candidates to fit. By default 20,000, or no limit if there is a `time_limit`.
+        seed: Of the rows on which candidates are first tried. With the same seed and budget, results repeat.
+        executor: Where to run the exact linear searches. The rest runs on the calling thread.
+
+    >>> T = np.linspace(280, 400, 40)
+    >>> law = discover({"T": T}, 5e6 * np.exp(-4000 / T))
+    >>> law.template, law.coefficients.round().tolist()
+    (c1*exp(c2/T), [5000000.0, -4000.0])
+    """
+    check_options(noise, sigma, time_limit)
+    check_count("seed", seed, 0)
+    if budget is not None:
+        check_count("budget", budget)
+    if not isinstance(prior, StructurePrior | None):
+        raise InputError(f"`prior` must be a result of learn_structure, not {type(prior).__name__}.")
+    functions = as_primitives(primitives)
+    data = Observations.read(Table.read(X, names), y, None, sigma, weights)
+    block = all_rows(data)
+    varying = _varying(block)
+    block, symbols = replace(block, values=block.values[varying]), [data.symbols[at] for at in varying]
+    with serial_blas(), np.errstate(all="ignore"):
+        _compile_kernels()
+        seconds = time_limit and time_limit - min(_CLOSING + _CLOSING_PER_ROW * len(block), _CLOSING_SHARE * time_limit)
+        effort = Effort(Runner.within(seconds, executor), budget or (math.inf if time_limit else _DEFAULT_BUDGET))
+        guide = Guide(len(symbols), functions)
+        if prior is not None:
+            chances = prior.chances(block)
+            guide = replace(
+                guide, chances=chances, likely=likely_trees(chances, block.values, functions, _LIKELY_TREES)
+            )
+        allowed = noise if sigma is None else "constant"
+        search = Search(block, allowed, effort, seed, guide)
+        with progress("Discovering", effort.budget):
+            stopped_by = search.run()
+        return build_law(
+            data,
+            block,
+            Conclusion(block, symbols, (data.response, *data.symbols), allowed, sigma is not None).forms(search),
+            known_noise=sigma is not None,
+            stopped_by=stopped_by,
+            work=effort.fits,
+            settings={
+                "primitives": tuple(primitive.name for primitive in functions),
+                "guided": prior is not None,
+                "noise": noise,
+                "weighted": weights is not None,
+                "time_limit": time_limit and float(time_limit),
+                "budget": budget and int(budget),
+                "seed": int(seed),
+            },
+        )
+
+
+def _varying(block: Block) -> list[int]:
+    """The variables that are not constant, if there are neither too few rows nor too many of them."""
+    varying = np.flatnonzero(np.ptp(block.values, axis=1) > 0).tolist()
+    if len(block) < _FEWEST_ROWS:
+        raise InputError(f"{len(block)} rows fit any law. Give at least {_FEWEST_ROWS}.")
+    if not 0 < len(varying) <= _MOST_VARIABLES:
+        raise InputError(
+            f"{len(varying)} of the columns vary, and discover needs from 1 to {_MOST_VARIABLES}. "
+            "With many columns, `fit` can show which ones matter."
+        )
+    return varying
+
+
+@cache
+def _compile_kernels() -> None:
+    """Run a tiny search, so that a first call does not spend its time limit on compiling."""
+    x = np.linspace(1, 2, 24)
+    block = Block(x[None], x + np.cos(1e3 * x**2), np.ones(len(x)), np.arange(len(x)))
+    Search(block, "constant", Effort(Runner(), 150), 0, Guide(1, ())).run()

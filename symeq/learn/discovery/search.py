@@ -1,0 +1,261 @@
+"""Best-first search along the front of accuracy against complexity."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from symeq.arrays import Floats
+from symeq.learn.discovery import seeds
+from symeq.learn.discovery.atoms import Atoms
+from symeq.learn.discovery.fitting import EXACT, Effort, Fit, Fitter, Spent
+from symeq.learn.discovery.guide import Guide
+from symeq.learn.discovery.moves import Moves
+from symeq.learn.laws.report import misfits
+from symeq.learn.laws.scatter import Scatter
+from symeq.rows import Block
+from symeq.terms import trees
+from symeq.terms.normal import normal
+from symeq.terms.program import Program, Sample
+from symeq.terms.rewrite import multiplied_out, released, repivoted, shortest
+from symeq.terms.trees import Factor, Sum, Term, total
+
+# Candidates are tried on a few rows, and the promising ones judged on many.
+_QUICK_ROWS, _JUDGED_ROWS = 200, 2000
+# While a model still misfits, every detail is significant. Judged as if on this many rows, it stays simple.
+_BOLD_ROWS = 25
+_ATTEMPTS = 2
+_BEST_KEPT, _FRONT_KEPT = 3, 3
+_SAME_RSS, _PAST_THE_BEST = 1e-5, 2
+_CONTENDER = 15.0
+# Parents are chosen in three ways, each with a third of the work: the best, those near the front, and the simplest.
+_STRICTNESS = (math.inf, 15.0, 2.0)
+_APPROXIMATION_ROWS = 30
+_REWEIGHTING_GAIN, _MOST_REWEIGHTINGS, _KEPT_ON_REWEIGHTING = 4.0, 8, 60
+# Once the residuals are noise, the fits spent on looking for a better form double with every so much complexity.
+_PATIENCE, _PATIENCE_DOUBLING, _MOST_PATIENCE = 80, 6.0, 6000
+
+
+def _front(fits: Iterable[Fit]) -> list[Fit]:
+    front: list[Fit] = []
+    for fit in sorted(fits, key=lambda fit: (fit.complexity, fit.rss)):
+        if not front or fit.rss < front[-1].rss * (1 - _SAME_RSS):
+            front.append(fit)
+    return front
+
+
+class Search:
+    def __init__(self, block: Block, noise: str, effort: Effort, seed: int, guide: Guide) -> None:
+        self._random = np.random.default_rng(seed)
+        order = self._random.permutation(len(block))
+        # The extremes of every column come first, so that what is defined on a sample is likely to be so on all rows.
+        extremes = np.r_[block.values.argmin(axis=1), block.values.argmax(axis=1)]
+        self._block = block[np.array(list(dict.fromkeys([*extremes.tolist(), *order[:_JUDGED_ROWS].tolist()])))]
+        self._noise, self._effort, self._guide = noise, effort, guide
+        self.archive: dict[str, Fit] = {}
+        self._attempts: Counter[str] = Counter()
+        self._pool: dict[str, Fit] = {}
+        self._refined: dict[str, float] = {}
+        self._promoted: dict[str, float] = {}
+        self._expanded: set[str] = set()
+        self._tested: tuple[Fit | None, bool] = None, True
+        self._reweightings, self._improved_at = 0, 0
+        self._weigh(Scatter(self._block.scales))
+        self.best = Fit.of(total(Term(1.0)), self._judge.spread, len(block.values))
+        self._enter(self.best)
+        self._atoms = Atoms(self._quick.sample, self._block.values, guide.primitives)
+
+    def _weigh(self, scatter: Scatter) -> None:
+        block, few = self._block, slice(_QUICK_ROWS)
+        self.scatter = scatter
+        self._judge = Fitter.of(Sample.of(block.values, block.response, scatter.scales), self._effort, 1e-6, 60)
+        quick = Sample.of(np.ascontiguousarray(block.values[:, few]), block.response[few], scatter.scales[few])
+        self._quick = Fitter.of(quick, self._effort, 1e-3, 25)
+
+    def score(self, fit: Fit) -> float:
+        return self._judge.score(fit, len(self._block))
+
+    def finalists(self, count: int) -> list[Fit]:
+        """The best fits, and then the front up to a little past the best. Of equivalent ones, the simplest."""
+        distinct: list[Fit] = []
+        for fit in sorted(self.archive.values(), key=lambda fit: -self.score(fit)):
+            twins = (other for other in distinct if other.size == fit.size and abs(other.rss / fit.rss - 1) < _SAME_RSS)
+            if len(distinct) < count and next(twins, None) is None:
+                distinct.append(fit)
+        front = _front(self.archive.values())
+        reach = sum(fit.complexity <= self.best.complexity for fit in front) + _PAST_THE_BEST
+        return list(dict.fromkeys(distinct + front[:reach]))
+
+    def run(self) -> str:
+        """Search until there is a reason to stop, and return it."""
+        spent = dict.fromkeys(_STRICTNESS, 0)
+        try:
+            for candidates in self._seeds():
+                self._consider(candidates)
+                if self.best.rss <= EXACT:
+                    break
+            while not self._is_settled():
+                strictness, before = min(spent, key=spent.__getitem__), self._effort.fits
+                if (parent := self._next_parent(strictness)) is None:
+                    return "end of the candidates"
+                self._expanded.add(parent.key)
+                moves = Moves(parent.tree, self._atoms)
+                self._consider(itertools.chain(moves.edits(), moves.growths() if parent.rss > EXACT else ()))
+                spent[strictness] += self._effort.fits - before + 1
+        except Spent:
+            return "time limit" if self._effort.runner.expired else "budget"
+        return "exact fit" if self.best.rss <= EXACT else "noise test"
+
+    def _seeds(self) -> Iterator[Iterable[Sum]]:
+        yield [product := seeds.power_product(self._quick.sample), total(Term(1.0))]
+        for vertex in self._guide.likely:
+            yield self._guide.starts(vertex, self._quick.sample, self._random)
+        yield (seeds.power_product(self._quick.sample, factors) for factors in self._atoms.calls)
+        yield seeds.shaped_products(self._atoms)
+        powers = product.terms[0].factors
+        rounded = tuple(Factor(each.base, float(round(each.exponent))) for each in powers if round(each.exponent))
+        for prefactor in dict.fromkeys([(), rounded]):
+            yield seeds.transformed_sums(self._atoms, prefactor, self._effort.runner)
+
+    def _consider(self, candidates: Iterable[Sum]) -> None:
+        """Fit them quickly, and refine the best and the simplest good ones."""
+        fits: list[Fit] = []
+        tried = set()
+        for tree in map(normal, candidates):
+            name = trees.key(tree)
+            if self._attempts[name] < _ATTEMPTS or name in tried:
+                self._attempts[name] += name not in tried
+                tried.add(name)
+                fits += filter(None, [self._quick(tree)])
+        rows = len(self._quick.sample)
+        fits.sort(key=lambda fit: self._guide.delay(fit.tree, fit.key) - self._quick.score(fit, rows))
+        distinct = list({round(math.log(fit.rss), 3): fit for fit in reversed(fits)}.values())
+        best = [fit for fit in fits if fit in distinct][:_BEST_KEPT]
+        front = [fit for fit in _front(fits) if fit not in best]
+        front.sort(key=lambda fit: -self._quick.score(fit, min(_BOLD_ROWS, rows)))
+        for fit in best + front[:_FRONT_KEPT]:
+            self._refine(fit)
+        for fit in fits:
+            self._remember(fit)
+        self._reconsider_noise()
+
+    def _remember(self, quick: Fit) -> None:
+        if quick.key not in self._pool or quick.rss < self._pool[quick.key].rss:
+            self._pool[quick.key] = quick
+
+    def _refine(self, fit: Fit) -> None:
+        """Simplify the fit, both as it is and with all its exponents set free."""
+        if fit.rss > 0.9 * self._refined.get(fit.key, math.inf):
+            return
+        self._refined[fit.key] = fit.rss
+        options, rows = [fit], len(self._quick.sample)
+        if fit.rss > EXACT:
+            powers = [at for at in sorted(trees.variables(fit.tree)) if (self._block.values[at] > 0).all()]
+            loose = self._quick(released(fit.tree, powers))
+            options += [loose] if loose is not None and loose.rss < 0.9 * fit.rss else []
+        for option in options:
+            careful = self._quick.snap(option, rows)
+            for simple in dict.fromkeys([careful, self._quick.snap(careful, min(_BOLD_ROWS, rows))]):
+                self._promote(self._shortened(simple, self._quick))
+
+    def _shortened(self, fit: Fit, fitter: Fitter) -> Fit:
+        short = shortest(normal(fit.tree), lambda tree: trees.cost(tree, len(self._block.values)))
+        other = None if trees.key(short) == fit.key else fitter(short)
+        return other if other is not None and other.rss < 1.01 * fit.rss else fit
+
+    def _promote(self, quick: Fit) -> None:
+        """Judge a fit on many rows, and simplify it there if it could be the best."""
+        self._remember(quick)
+        if quick.rss > 0.9 * self._promoted.get(quick.key, math.inf):
+            return
+        self._promoted[quick.key] = quick.rss
+        if (fit := self._judge(quick.tree)) is None:
+            return
+        self._enter(fit)
+        rows = len(self._block)
+        if self.score(fit) < self.score(self.best) - _CONTENDER - 0.02 * rows:
+            return
+        # What a few rows let pass as exact may not be so on all, and a bracket may hide a simple sum.
+        others = [*multiplied_out(fit.tree), *(repivoted(fit.tree) if fit is self.best else ())]
+        for tree in dict.fromkeys([fit.tree, released(fit.tree), *map(normal, others)]):
+            if (option := fit if tree is fit.tree else self._judge(tree)) is not None:
+                self._enter(self._shortened(self._judge.snap(option, rows), self._judge))
+
+    def _enter(self, fit: Fit) -> None:
+        if fit.key not in self.archive or fit.rss < self.archive[fit.key].rss:
+            self.archive[fit.key] = fit
+        if self.score(fit) > self.score(self.best) + 1:
+            self._improved_at = self._effort.fits
+        self.best = max(self.best, fit, key=self.score)
+
+    def _residuals(self, fit: Fit) -> Floats:
+        program = Program(fit.tree, self._judge.sample)
+        program.rss(program.numbers)
+        return program.residuals / program.sample.weights
+
+    def _reconsider_noise(self) -> None:
+        """Weigh the rows by the noise that the best fit leaves, and judge the finalists again if that is news."""
+        if self._noise == "constant" or self._reweightings >= _MOST_REWEIGHTINGS or self.best.rss <= EXACT:
+            return
+        residuals = self._residuals(self.best)
+        scatter = Scatter.likeliest(self._block, self._block.response - residuals, self._noise)
+        forced = self._noise == "proportional" and self.scatter.floor is None
+        if not forced and scatter.merit(residuals) < self.scatter.merit(residuals) + _REWEIGHTING_GAIN:
+            return
+        finalists, before = self.finalists(_KEPT_ON_REWEIGHTING), (self.scatter, self._judge, self._quick)
+        self._weigh(scatter)
+        try:
+            fits = list(filter(None, (self._judge(each.tree) for each in finalists)))
+            pool = list(
+                filter(
+                    None,
+                    (
+                        self._quick(each.tree)
+                        for each in self._waiting(_STRICTNESS[1])[:_KEPT_ON_REWEIGHTING] + _front(self._pool.values())
+                    ),
+                )
+            )
+        except Spent:
+            self.scatter, self._judge, self._quick = before
+            raise
+        self.archive, self._pool = {fit.key: fit for fit in fits}, {fit.key: fit for fit in pool}
+        self.best = max(fits, key=self.score)
+        self._atoms.sample, self._reweightings = self._quick.sample, self._reweightings + 1
+        for record in (self._refined, self._promoted, self._attempts):
+            record.clear()
+
+    def _waiting(self, strictness: float) -> list[Fit]:
+        """The fits that have not had their turn. `strictness` is the delay per unit of log rss above the front."""
+        fits = list(self._pool.values())
+        lengths = np.array([fit.complexity + self._guide.delay(fit.tree, fit.key) for fit in fits])
+        rss, done = np.log([fit.rss for fit in fits]), np.array([fit.key in self._expanded for fit in fits], np.bool_)
+        order = np.lexsort((rss, lengths))
+        turns = lengths[order] + strictness * (rss[order] - np.minimum.accumulate(rss[order]))
+        # An equal rss marks another way of writing a tree that has had its turn.
+        fresh = (np.abs(rss[:, None] - rss[done]) > _SAME_RSS).all(axis=1)
+        return [fits[at] for at in order[np.argsort(turns, kind="stable")].tolist() if fresh[at]]
+
+    def _next_parent(self, strictness: float) -> Fit | None:
+        if strictness == math.inf or (self.best.rss <= EXACT and self.best.key not in self._expanded):
+            # While the best still misfit, ever larger approximations would take every turn.
+            rows = _APPROXIMATION_ROWS if self._misfits() else len(self._block)
+            waiting = (fit for fit in self.archive.values() if fit.key not in self._expanded)
+            if parent := max(waiting, key=lambda fit: self._judge.score(fit, rows), default=None):
+                return parent
+        return next(iter(self._waiting(min(strictness, _STRICTNESS[1]))), None)
+
+    def _misfits(self) -> bool:
+        if self._tested[0] is not self.best:
+            self._tested = self.best, misfits(self._block, self._residuals(self.best), self.scatter.scales)
+        return self._tested[1]
+
+    def _is_settled(self) -> bool:
+        """Whether the best fit leaves only noise, and a better form has been sought for long enough."""
+        best, waited = self.best, self._effort.fits - self._improved_at
+        if best.rss <= EXACT:
+            # Many free numbers can imitate a smooth function to rounding, but few cannot.
+            return best.size <= 1 or (best.key in self._expanded and waited >= 3**best.size)
+        patience = min(_PATIENCE * 2 ** (best.complexity / _PATIENCE_DOUBLING), _MOST_PATIENCE)
+        return waited >= patience and not self._misfits()
