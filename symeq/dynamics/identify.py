@@ -21,7 +21,7 @@ from symeq.search.problem import Model
 _ROUGH = 0.75
 _START_BUDGET = 2e7
 # Proportional noise levels off at this share of a state's spread, and must gain this many nats to be believed.
-_NOISE_FLOOR, _PROPORTIONAL_PRICE = 0.05, 3.0
+NOISE_FLOOR, _PROPORTIONAL_PRICE = 0.05, 3.0
 
 
 def _starts(weak: WeakForm, rules: Sequence[Rules], offer: Offer, runner: Runner) -> Iterator[Estimate | None]:
@@ -64,7 +64,7 @@ def _explore(explorer: Explorer, starts: Iterable[Estimate | None]) -> None:
 
 def _proportional(setting: Setting, states: Floats) -> Setting | None:
     """With each state's noise in proportion to its size, if the residuals about `states` suggest that."""
-    sizes = np.hypot(states, _NOISE_FLOOR * setting.spreads)
+    sizes = np.hypot(states, NOISE_FLOOR * setting.spreads)
     shapes, seen = sizes / np.sqrt(np.mean(sizes**2, axis=0)), setting.present[:, : states.shape[1]]
     squares = np.nan_to_num(setting.grid.values - states) ** 2
     ratios = (np.sum(squares / shapes**2, axis=0) + 1e-300) / (np.sum(squares, axis=0) + 1e-300)
