@@ -81,3 +81,11 @@ def test_a_band_is_unbounded_once_draws_blow_up(decay):
 def test_bad_options_are_refused(decay, options):
     with pytest.raises(symeq.InputError, match=next(iter(options))):
         decay.simulate_interval(1, t, **options)
+
+
+def test_the_band_follows_proportional_noise():
+    times = np.linspace(0, 3, 400)
+    measured = np.exp(times) * (1 + 0.05 * np.random.default_rng(1).normal(size=400))
+    lower, upper = symeq.fit_ode(times, {"x": measured}, basis=[x]).simulate_interval(1, times)
+    inside = (lower[:, 0] < measured) & (measured < upper[:, 0])
+    assert inside.reshape(2, -1).mean(axis=1) == pytest.approx([0.95, 0.95], abs=0.04)

@@ -1,11 +1,13 @@
 """Bands for a simulation, from many simulations with the uncertain numbers drawn at random."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from symeq.arrays import Floats
+from symeq.dynamics.identify import NOISE_FLOOR
 from symeq.dynamics.simulate import Rates, simulate
 from symeq.errors import SimulationError
 from symeq.progress import advance, progress
@@ -75,6 +77,22 @@ class Doubts:
     start: Floats
     drift: Floats
     noise: Floats
+    fitted_states: Floats | None = None
+    """Given if the noise is proportional to the states. `noise` is then its root mean square over these."""
+
+    @cached_property
+    def _proportions(self) -> tuple[Floats, Floats]:
+        assert self.fitted_states is not None
+        floors = NOISE_FLOOR * self.fitted_states.std(axis=0)
+        sizes = np.sqrt(np.mean(self.fitted_states**2, axis=0) + floors**2)
+        return floors[:, None], (self.noise / np.where(sizes > 0, sizes, 1.0))[:, None]
+
+    def noise_at(self, states: Floats) -> Floats:
+        """For an array of shape (states, draws)."""
+        if self.fitted_states is None:
+            return self.noise[:, None]
+        floors, shares = self._proportions
+        return shares * np.hypot(states, floors)
 
 
 def simulation_band(
@@ -102,7 +120,7 @@ def simulation_band(
     lower, upper = np.empty(paths.shape[:2]), np.empty(paths.shape[:2])
     rank = max(round(tail * (count + 1)), 1) - 1
     for at, values in enumerate(paths):
-        values = values + doubts.noise[:, None] * normal(values.shape)
+        values = values + doubts.noise_at(values) * normal(values.shape)
         # A draw that has blown up could be anywhere, so it counts against both ends.
         lower[at] = np.sort(np.where(np.isnan(values), -np.inf, values))[:, rank]
         upper[at] = np.sort(np.where(np.isnan(values), np.inf, values))[:, -1 - rank]

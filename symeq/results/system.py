@@ -74,7 +74,7 @@ class ODESystem(Result):
     ranking: tuple[RivalSystem, ...]
     noise: Mapping[sympy.Symbol, float]
     """The standard deviation of each measured state's noise."""
-    noise_kind: str
+    noise_kind: str = field(default="constant", kw_only=True)
     """Either "constant" or "proportional" to the state's size, in which case `noise` is its root mean square."""
     drift: Mapping[sympy.Symbol, float]
     """How fast each state strays from the equations, per root of time. Near zero when they are right."""
@@ -182,8 +182,11 @@ class ODESystem(Result):
         symbols = (*self._arguments, *self._numbers.values)
         rates, times, longest = read_schedule(self, Functions(tuple(f.expr for f in self._forms), symbols), t, inputs)
         numbers = np.array([float(value) for value in self._numbers.values.values()])
-        spreads = (read_spreads(self, each) for each in (x0_error, self.drift, None if mean else self.noise))
-        doubts = Doubts(numbers, self.covariance, *spreads)
+        start_error, drift, noise = (
+            read_spreads(self, each) for each in (x0_error, self.drift, None if mean else self.noise)
+        )
+        fitted = np.vstack(self.denoised) if self.noise_kind == "proportional" else None
+        doubts = Doubts(numbers, self.covariance, start_error, drift, noise, fitted)
         return simulation_band(rates, read_start(self, x0), times, self._sizes, longest, doubts, level)
 
     def jacobian(self) -> sympy.Matrix:
