@@ -30,9 +30,7 @@ def _starts(weak: WeakForm, rules: Sequence[Rules], offer: Offer, runner: Runner
     simple = tuple(sorted({*np.flatnonzero(offer.free & (offer.complexity <= SIMPLE)).tolist(), *offer.required}))
     if setting.roughness > _ROUGH:
         yield coarse_start(setting, simple, weak.weights, runner)
-    # Windows about as long as the states take to change.
-    samples = float(np.min(setting.spreads / setting.rate_sizes)) / setting.typical_step
-    width = int(np.clip(samples, 2, max(2, setting.freedom / len(setting.spreads) / 30)))
+    width = weak.natural_width
     yield weak.guess(rules, width, math.inf, 0.0)
     yield weak.guess(rules, 2 * width, SIMPLE, _START_BUDGET)
     if _ROUGH >= setting.roughness > _ROUGH / 2:
@@ -57,7 +55,9 @@ def _explore(explorer: Explorer, starts: Iterable[Estimate | None]) -> None:
         new = {*polished.model} - {*start.model}
         expected = len(new) <= len(polished.model) / 4 and all(offer.complexity[column] <= SIMPLE for column in new)
         clear = expected and explorer.is_plain(explorer.best)
-        if runner.expired or clear or ends.count(polished.model) >= 3 - polished.follows:
+        # High powers that the start did not hold often stand in for something simple, so they need a third.
+        doubtful = not polished.follows or any(offer.complexity[column] > SIMPLE for column in new)
+        if runner.expired or clear or ends.count(polished.model) >= 2 + doubtful:
             break
     explorer.contest()
 

@@ -1,6 +1,6 @@
 """The best systems of equations according to one linearised regression."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from symeq.dynamics.shooting import Linearised
 from symeq.parallel import Runner
 from symeq.search.dependence import duplicates, independent_columns
 from symeq.search.exact import search_size
-from symeq.search.problem import Model
+from symeq.search.problem import Model, Problem
 from symeq.search.scs import WINDOW, Family, Plan, rss_cap, semi_comprehensive_search
 from symeq.search.space import Constraints, Leaders, measure
 
@@ -27,19 +27,27 @@ _STAND_INS, _ADDITIONS = 3, 8
 _LONGEST_SHORTLIST = 80
 
 
+def _measurable(problem: Problem, columns: Sequence[int]) -> Model:
+    """Without the columns that depend on earlier ones. On the edge of rounding, the search's own test decides."""
+    kept = independent_columns(problem, columns)
+    while not np.isfinite(measure(problem, Constraints(), np.array([sorted(kept)], np.int64))[0]):
+        kept.pop()
+    return tuple(sorted(kept))
+
+
 class Proposals:
     """Models found so far about the current one. `linearised` holds every column of the library."""
 
     def __init__(self, linearised: Linearised, offer: Offer, current: Model, runner: Runner) -> None:
         self.linearised, self._offer, self._runner = linearised, offer, runner
         problem = linearised.problem
-        self._required = tuple(sorted(independent_columns(problem, offer.required)))
+        self._required = _measurable(problem, offer.required)
         self._free = offer.free & problem.columns[:-1].any(axis=1)
         simplest_first = [
             column for column in np.argsort(offer.complexity, kind="stable").tolist() if self._free[column]
         ]
         self._free[list(duplicates(problem, [*self._required, *simplest_first]))] = False
-        self._current = self._best = tuple(sorted(independent_columns(problem, [*self._required, *current])))
+        self._current = self._best = _measurable(problem, [*self._required, *current])
         self._judge = SystemJudge(linearised, offer.prior, self._current)
         self._scores: dict[Model, float] = {}
         self._rss: dict[Model, float] = {}

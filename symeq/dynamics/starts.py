@@ -78,6 +78,21 @@ class WeakForm:
         terms, known = np.hsplit(np.asarray(integrals), [-states.shape[1]])
         return terms, bumps @ np.diff(states, axis=0) - known
 
+    @cached_property
+    def natural_width(self) -> int:
+        """Windows about as long as the states take to change."""
+        setting = self.setting
+        samples = float(np.min(setting.spreads / setting.rate_sizes)) / setting.typical_step
+        return int(np.clip(samples, 2, max(2, setting.freedom / len(setting.spreads) / 30)))
+
+    def problem(self, equation: int, terms: Floats, changes: Floats, half_width: int) -> Problem:
+        """One equation's regression, from what `windows` gives."""
+        own = self.features.expressions[self.setting.library.equations == equation]
+        bias = np.append(np.zeros(len(own)), _BIAS * np.linalg.norm(changes[:, equation]))
+        matrix = np.vstack([np.column_stack([terms[:, own], changes[:, equation]]), bias])
+        # Neighbouring windows overlap, so they count as fewer rows.
+        return Problem.from_factor(matrix, max(len(terms) // min(half_width, 2), 2))
+
     def guess(self, rules: Sequence[Rules], half_width: int, most_complex: float, budget: float | None) -> Estimate:
         """The best model among the simple terms, searched with `budget`. For None, all of them."""
         terms, changes = self.windows(half_width)
@@ -88,11 +103,7 @@ class WeakForm:
             offered[list(own.constraints.required)] = True
             if not offered.any():
                 continue
-            matrix = np.column_stack([terms[:, self.features.expressions[columns]], changes[:, equation]])
-            # Neighbouring windows overlap, so they count as fewer rows.
-            rows = max(len(matrix) // min(half_width, 2), 2)
-            bias = np.append(np.zeros(len(columns)), _BIAS * np.linalg.norm(changes[:, equation]))
-            problem = Problem.from_factor(np.vstack([matrix, bias]), rows)
+            problem = self.problem(equation, terms, changes, half_width)
             chosen = tuple(np.flatnonzero(offered).tolist())
             if budget is not None:
                 quick = replace(own, log_odds=np.where(offered, own.log_odds, -np.inf), budget=budget, patience=2)

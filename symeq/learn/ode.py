@@ -1,6 +1,7 @@
 """From measured trajectories to their differential equations."""
 
 import math
+import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -16,6 +17,7 @@ from symeq.dynamics.smoothing import smooth
 from symeq.errors import InputError, SymeqError, warn
 from symeq.learn.ode_differences import fit_differences
 from symeq.learn.ode_result import shooting_result
+from symeq.learn.ode_templates import add_fractions, first_parameters
 from symeq.learn.ode_terms import Wishes, make_library, state_orders
 from symeq.learn.ode_undefined import without_undefined
 from symeq.learn.rules import make_rules
@@ -44,6 +46,7 @@ def fit_ode(
     known: Mapping[Any, Any] | None = None,
     template: Mapping[Any, Any] | None = None,
     start: Mapping[Any, float] | None = None,
+    rational: bool = False,
     require: Mapping[Any, Iterable[Any]] | None = None,
     sigma: float | Sequence[float] | Mapping[Any, float] | None = None,
     max_terms: int | None = None,
@@ -69,6 +72,7 @@ def fit_ode(
         known: {state: its right-hand side}. If the state has its own `basis`, more terms are learnt on top.
         template: Like `known`, but symbols that name nothing in the data are parameters to fit.
         start: {parameter: first guess}, for those of `template` that need one.
+        rational: Whether to also try saturating terms such as V x / (K + x) and V x² / (K + x²).
         require: {state: terms that its equation must hold}.
         sigma: The standard deviation of the measurement noise: one for all, one per state, or {state: value}.
         max_terms: The most terms in one equation.
@@ -87,6 +91,8 @@ def fit_ode(
         check_positive("time_limit", time_limit)
     if method == "auto" and criterion != "evidence":
         raise InputError('Other criteria than the evidence need method="finite-difference" or "scs".')
+    if method != "auto" and (template or rational):
+        raise InputError('`template` and `rational` need method="auto".')
     runner, wishes = Runner.within(time_limit, executor), Wishes.read(basis, known, template, require)
     data = read_trajectories(t, X, names, inputs, derivatives, wishes.is_state)
     orders = state_orders(data, order, wishes)
@@ -101,6 +107,7 @@ def fit_ode(
         {
             "order": tuple(map(int, orders)),
             "require": tuple(map(tuple, required)),
+            "rational": bool(rational),
             "noise_given": sigma is not None,
             "max_terms": None if max_terms is None else int(max_terms),
             "method": method,
@@ -112,7 +119,7 @@ def fit_ode(
         grid = Grid.of(data.runs, orders)
         _check_enough(grid, data, orders)
         setting = Setting(grid, library, smooth(grid), _given_noise(sigma, data, orders))
-        parameters = np.ones(len(library.parameters))
+        parameters = first_parameters(setting, _starts(start), runner)
         setting, rules, messages = without_undefined(setting, rules, parameters)
         if method == "auto":
             found = identify(setting, rules, parameters, runner)
@@ -121,6 +128,7 @@ def fit_ode(
                     "No candidate could be integrated between the samples without blowing up. The sampling is too "
                     "coarse for these dynamics, or the known terms are wrong."
                 )
+            found = add_fractions(found, rules, runner) if rational else found
             system = shooting_result(found, data.origin, settings, not runner.expired)
         else:
             system = fit_differences(setting, rules, data.origin, settings, runner)
@@ -128,6 +136,15 @@ def fit_ode(
     for message in system.warnings:
         warn(message)
     return system
+
+
+def _starts(start: Mapping[Any, float] | None) -> dict[str, float]:
+    values = {name_of(name): value for name, value in dict(start or {}).items()}
+    if bad := [
+        name for name, value in values.items() if not (isinstance(value, numbers.Real) and math.isfinite(value))
+    ]:
+        raise InputError(f"The start of {listing(bad)} must be a finite number.")
+    return {name: float(value) for name, value in values.items()}
 
 
 def _check_enough(grid: Grid, data: Trajectories, orders: Sequence[int]) -> None:

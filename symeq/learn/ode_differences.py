@@ -37,8 +37,6 @@ def fit_differences(
     setting: Setting, rules: Sequence[Rules], origin: str | None, settings: Mapping[str, Any], runner: Runner
 ) -> ODESystem:
     library = setting.library
-    if library.parameters:
-        raise InputError('A template needs method="auto".')
     states, rates = _differences(setting)
     known = Field(library, (), np.zeros(library.width))
     features = library.features(tuple(range(library.width)))
