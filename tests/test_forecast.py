@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import scipy
 import sympy
 
 import symeq
@@ -167,3 +168,16 @@ def test_a_time_limit_still_gives_every_equation(load):
 def test_bad_series_are_refused(model, load, call, cause):
     with pytest.raises(symeq.InputError, match=cause):
         call(model, load)
+
+
+@pytest.mark.parametrize("source", ["measurement", "process"])
+def test_least_squares_gives_way_only_where_it_spoils_the_free_run(source):
+    u, noise = np.random.default_rng(0).standard_normal((2, 3000))
+    y = scipy.signal.lfilter([1], [1, -0.9], u + 0.5 * noise * (source == "process"))
+    y += 0.5 * noise * (source == "measurement")
+    (equation,) = fit_forecast(y, 1, {"u": u}, basis=[lag("s", 1), lag("u", 0)]).equations
+    plain = np.linalg.lstsq(np.column_stack([y[:-1], u[1:]]), y[1:])[0]
+    if source == "process":
+        assert equation.coefficients == pytest.approx(plain)
+    else:
+        assert abs(equation.coefficients[0] - 0.9) < 0.4 * abs(plain[0] - 0.9)

@@ -17,13 +17,14 @@ from symeq.learn.observations import Observations
 from symeq.learn.regression import Regression
 from symeq.learn.rules import make_rules
 from symeq.learn.series.dictionary import Dictionary, Sources
+from symeq.learn.series.free_run import for_free_run
 from symeq.learn.series.tails import HeavyTailedNoise, regress_robustly
 from symeq.parallel import Runner
 from symeq.results.equation import Equation
 from symeq.rows import Block
 from symeq.terms.basis import Basis
 from symeq.terms.design import Design
-from symeq.terms.lags import lag, read_windows
+from symeq.terms.lags import Window, lag, read_windows
 
 FEWEST_PERIODS = 6
 _MOST_CELLS = 100_000_000
@@ -42,6 +43,8 @@ class Step:
     rules: Rules
     prices: Floats | None
     """Of the default terms. None for the user's own, which are searched as `fit` would."""
+    driven: bool
+    """Whether it is a NARX model, whose inputs keep a free run on track."""
 
     @classmethod
     def of(cls, sources: Sources, step: int, terms: Dictionary, max_terms: int | None, default: bool) -> "Step":
@@ -65,7 +68,8 @@ class Step:
             max_terms = min(_READABLE, max(len(block) // _ROWS_PER_TERM, 3))
         rules = make_rules(basis, max_terms=max_terms, method="add-del" if default else "auto")
         prices = np.array(list(terms.prices.values())) if default else None
-        return cls(data, Design.of(basis, symbols), rules, prices)
+        driven = not default and sources.period == 1 and bool(sources.outside)
+        return cls(data, Design.of(basis, symbols), rules, prices, driven)
 
     def _regress(self, data: Observations, loose: bool, walk_steps: int, runner: Runner) -> Regression:
         rules = replace(self.rules, walk_steps=walk_steps)
@@ -100,6 +104,8 @@ class Step:
             "method": self.rules.method,
         }
         equation, block = plain_equation(self.data, self.design, regression, {**settings, **own}), self.data.sample
+        if self.driven:
+            equation = for_free_run(equation, block, Window.named(equation.response.name).series, runner)
         residuals = np.full(self.data.rows.length, np.nan)
         residuals[block.positions] = block.response - equation._evaluate(block.values)
         inflation = HeavyTailedNoise.INFLATION if isinstance(regression.noise, HeavyTailedNoise) else 1.0
