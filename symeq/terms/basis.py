@@ -170,7 +170,7 @@ def default_basis(symbols: Sequence[sympy.Symbol], equations: int = 1) -> Basis:
         # Equations are fitted together, so many of them get fewer terms each, down to the quadratic ones.
         if count <= _DEFAULT_TERMS and (degree == 2 or count * equations <= 3 * _DEFAULT_TERMS):
             return monomials(symbols, degree)
-    return monomials(symbols, 1)
+    return Basis([1, *symbols])
 
 
 @lru_cache(maxsize=100_000)
