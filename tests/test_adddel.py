@@ -68,6 +68,7 @@ def test_the_path_replays_to_the_chosen_model():
         model ^= {step.term}
         assert len(model) == step.size
         visited[frozenset(model)] = step.log_evidence
+    assert model == set(equation.terms)
     assert visited[frozenset(equation.terms)] == pytest.approx(equation.ranking[0].log_evidence)
 
 

@@ -57,7 +57,9 @@ def silverbox(lags, max_terms):
     free = model.predict(test.y[:lags], test[["u"]], periods=len(test) - lags)
     row = [lags, max_terms, size, millivolts(one_step), millivolts(free)]
     # FROLS reads no lag 0, so its input is moved one step early to give it the same candidates.
-    (u, y), (u_test, y_test) = ((part[["u"]].shift(-1).fillna(0).to_numpy(), part[["y"]].to_numpy()) for part in (train, test))
+    (u, y), (u_test, y_test) = (
+        (part[["u"]].shift(-1).fillna(0).to_numpy(), part[["y"]].to_numpy()) for part in (train, test)
+    )
     options = {"order_selection": False, "estimator": LeastSquares(), "basis_function": Polynomial(degree=3)}
     peer = FROLS(ylag=lags, xlag=lags + 1, n_terms=size, **options).fit(X=u, y=y)
     for steps in (1, None):

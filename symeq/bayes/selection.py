@@ -10,7 +10,7 @@ from symeq.bayes.criteria import InformationCriterion, empirical_evidence
 from symeq.bayes.evidence import Evidence, ZellnerSiow
 from symeq.bayes.posterior import Posterior, every_model, is_enumerable, score_models, summarise
 from symeq.bayes.prior import ModelPrior, PosteriorScore
-from symeq.bayes.successive import search_successively
+from symeq.bayes.successive import ending_at, search_successively
 from symeq.bayes.walk import Scored, sample_unlisted
 from symeq.errors import InputError
 from symeq.parallel import Runner
@@ -218,5 +218,7 @@ def select(problem: Problem, rules: Rules, runner: Runner, evidence: Evidence | 
                 problem, constraints, np.flatnonzero(free), judge, groups, largest, rules.walk_steps
             )
     posterior = summarise(problem, groups, rules.complexity)
+    if path:
+        path = ending_at(problem, judge, required, path, posterior.ranking[0].columns)
     ratings = _ratings(problem, outcome.leaders)
     return Selection(posterior, judge, ratings, outcome.work, proved, largest, outcome.eliminated, timed_out, path)

@@ -10,7 +10,7 @@ from symeq.bayes.prior import PosteriorScore
 from symeq.parallel import Runner
 from symeq.progress import progress
 from symeq.search.adddel import AddDel, Move
-from symeq.search.problem import Problem
+from symeq.search.problem import Model, Problem
 from symeq.search.scs import Family, Outcome, Plan, semi_comprehensive_search
 from symeq.search.space import Constraints, Leaders, measure
 
@@ -30,6 +30,19 @@ def _as_leaders(problem: Problem, constraints: Constraints, groups: Iterable[Int
         order = np.argsort(rss, kind="stable")
         lists.append(Leaders(rss[order], models[order]).found())
     return [leaders for leaders in lists if len(leaders.rss)]
+
+
+def ending_at(
+    problem: Problem, judge: PosteriorScore, required: Model, path: tuple[Move, ...], winner: Model
+) -> tuple[Move, ...]:
+    """The path, led on to the chosen model, which may have been met in weighing the rivals."""
+    model, moves = set(path[-1].model if path else required), list(path)
+    for column in [*sorted(model - set(winner)), *sorted(set(winner) - model)]:
+        model ^= {column}
+        row = np.array([sorted(model)], np.int64)
+        score = judge.score(row, measure(problem, Constraints(), row))[0]
+        moves.append(Move(column, column in model, tuple(sorted(model)), float(score)))
+    return tuple(moves)
 
 
 @progress("Searching")

@@ -60,7 +60,7 @@ def plot_path(equation: Equation | Classifier, *, ax: "Axes | None" = None) -> "
         raise InputError('This fit has no Add/Del path. Fit with method="add-del".')
     terms, ax = list(dict.fromkeys(step.term for step in path)), axes(ax)
     held = np.cumsum([[step.term == term for step in path] for term in terms], axis=1) % 2
-    shown = sorted(np.argsort(-held.sum(axis=1), kind="stable")[:_MOST_TERMS_SHOWN])
+    shown = sorted(np.lexsort((-held.sum(axis=1), -held[:, -1]))[:_MOST_TERMS_SHOWN])
     for line, at in enumerate(shown):
         starts, stops = np.flatnonzero(np.diff(held[at], prepend=0, append=0)).reshape(-1, 2).T
         runs = list(zip(starts + 0.5, stops - starts, strict=True))

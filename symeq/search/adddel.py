@@ -79,7 +79,20 @@ class AddDel:
             self._stage(partial(self._delete, rule), _OVERSHOOTS[idle])
             best, idle = self.best_score, 0 if self.best_score > best + _SETTLED else idle + 1
             if idle == len(_OVERSHOOTS) or self._runner.expired:
-                return
+                break
+        self._exchange()
+
+    def _exchange(self) -> None:
+        """From the best model, delete each column in turn and add the best one. Near-copies change places so."""
+        best = -math.inf
+        while self.best_score > best + _SETTLED and not self._runner.expired:
+            models, scores = max(self.scored, key=lambda pair: pair[1].max())
+            best = scores.max()
+            self.jump(models[np.argmax(scores)].tolist())
+            for column in self._factor.model[len(self._constraints.required) :]:
+                if not self._runner.expired:
+                    self._move(column, False)
+                    self._add()
 
     def _stage(self, step: Callable[[], bool], overshoot: int) -> None:
         peak, since = -math.inf, 0
