@@ -150,6 +150,8 @@ def test_a_time_limit_still_gives_every_equation(load):
         (lambda m, d: fit_forecast(d.s[:20], 4), "shorter than its 4 lags"),
         (lambda m, d: fit_forecast(d.s[:100], 4, lags=200), "shorter than its 200 lags"),
         (lambda m, d: fit_forecast(d.s.drop(d.index[9]), 4), "uneven"),
+        (lambda m, d: fit_forecast(d.s.drop(d.index[9]).rename(str), 4), "uneven"),
+        (lambda m, d: fit_forecast(d.s, 4, primitives=[np.sqrt]), "functions of a symbol"),
         (lambda m, d: fit_forecast(d.s[::-1], 4), "uneven"),
         (lambda m, d: fit_forecast(d.s.reset_index(drop=True).drop(9), 4), "uneven"),
         (lambda m, d: fit_forecast(d.s, 4, {"T": d["T"][5:]}), "starts 5 steps too late"),
@@ -181,3 +183,11 @@ def test_least_squares_gives_way_only_where_it_spoils_the_free_run(source):
         assert equation.coefficients == pytest.approx(plain)
     else:
         assert abs(equation.coefficients[0] - 0.9) < 0.4 * abs(plain[0] - 0.9)
+
+
+def test_day_ahead_load_matches_dense_ridge(data):
+    energy = pd.read_csv(data / "real" / "strijov_energy_hourly.csv")[: 1210 * 24]
+    outside, cut = {"T": energy.temperature, "weekend": energy.weekday >= 6}, -365 * 24
+    model = fit_forecast(energy.consumption[:cut], 24, outside)
+    assert np.mean(np.abs(model.backtest(energy.consumption, outside) / energy.consumption - 1)[cut:]) < 0.0252
+    assert np.median([len(equation.terms) for equation in model.equations]) <= 25

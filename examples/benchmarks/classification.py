@@ -1,5 +1,7 @@
 """Classification: recovery of random quadratic log-odds, and the WISDM activities against dense regression."""
 
+from collections import defaultdict
+
 import numpy as np
 import pandas as pd
 import scipy
@@ -39,12 +41,13 @@ def recovery(cases=100):
 
 def wisdm():
     frame = pd.read_csv(DATA / "real" / "wisdm_features.csv").drop(columns="user")
-    labels, outcomes = frame.pop("activity"), {"symeq": [], "dense logistic regression": []}
+    labels, outcomes = frame.pop("activity"), defaultdict(list)
     for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(frame, labels):
         X = frame.fillna(frame.iloc[train].median())
-        seconds, model = timed(symeq.fit, X.iloc[train], labels.iloc[train], family="multinomial")
-        accuracy = np.mean(model.predict(X.iloc[test]) == labels.iloc[test])
-        outcomes["symeq"].append((accuracy, sum(map(len, model.terms)), seconds))
+        for name, basis in [("symeq", None), ("symeq, linear terms only", [1, *X])]:
+            seconds, model = timed(symeq.fit, X.iloc[train], labels.iloc[train], basis=basis, family="multinomial")
+            accuracy = np.mean(model.predict(X.iloc[test]) == labels.iloc[test])
+            outcomes[name].append((accuracy, sum(map(len, model.terms)), seconds))
         dense = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000))
         seconds, _ = timed(dense.fit, X.iloc[train], labels.iloc[train])
         size = np.count_nonzero(dense[-1].coef_) + dense[-1].intercept_.size

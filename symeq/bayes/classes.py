@@ -120,7 +120,9 @@ class _Climb:
         ]
 
     def improve(self, equation: int) -> bool:
-        problem, selection = self.search(equation, replace(self.rules, walk_steps=0), self.runner)
+        # Several equations take many turns to settle, so the exact search waits for the last.
+        method = "add-del" if len(self.data.members) > 1 else self.rules.method
+        problem, selection = self.search(equation, replace(self.rules, walk_steps=0, method=method), self.runner)
         models = self.proposals(equation, problem, selection, _PROPOSALS)
         return sum(self.accept(self.refit(equation, model)) for model in models if not self.runner.expired) > 0
 

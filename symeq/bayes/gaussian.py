@@ -27,11 +27,16 @@ def whiten(precision: Floats, matrix: Floats) -> tuple[Floats, float]:
     return root[:, None] * matrix, float(np.log(root).sum())
 
 
-def spread(precision: Floats, size: int) -> Floats:
-    """A matrix C whose C Cᵀ is the covariance. An infinite precision gives a column of zeros."""
+def spread(precision: Floats) -> Floats:
+    """A matrix C whose C Cᵀ is the covariance, or its diagonal. An infinite precision gives zero."""
     if precision.ndim == 2:
-        return np.asarray(scipy.linalg.solve_triangular(scipy.linalg.cholesky(precision), np.eye(size)))
-    return np.diag(np.broadcast_to(precision, size) ** -0.5)
+        return np.asarray(scipy.linalg.solve_triangular(scipy.linalg.cholesky(precision), np.eye(len(precision))))
+    return precision**-0.5
+
+
+def stretch(root: Floats, values: Floats) -> Floats:
+    """A `spread` times a vector or a matrix."""
+    return root @ values if root.ndim == 2 else (root * values.T).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +55,7 @@ class Whitened:
         return cls(factor[:, :-1], factor[:, -1], len(both), log_jacobian)
 
     def spectrum(self, root: Floats) -> "Spectrum":
-        """`root` is a `spread` of the prior, or its diagonal."""
+        """`root` is a `spread` of the prior."""
         scaled = self.matrix @ root if root.ndim == 2 else self.matrix * root
         left, singular, right = np.linalg.svd(scaled, full_matrices=False)
         along = left.T @ self.response

@@ -141,7 +141,7 @@ def _hessian(data: Labelled, spans: Sequence[Span], weights: Sequence[Floats], c
     return hessian
 
 
-def find_mode(data: Labelled, models: Sequence[Model], near: Mode | None = None, tolerance: float = 1e-4) -> Mode:
+def find_mode(data: Labelled, models: Sequence[Model], near: Mode | None = None, tolerance: float = 5e-4) -> Mode:
     """IRLS with step halving, from a nearby mode if that helps, until a step would gain under `tolerance` nats."""
     known = {span.model: span for span in near.spans} if near else {}
     spans = tuple(known.get(model) or Span.of(data, model) for model in models)

@@ -57,7 +57,7 @@ def fit(
             blank in a used column are left out.
         y: One value per row, or the name of a column of X.
         basis: The candidate terms. By default, the monomials of all numeric columns up to degree 4, or less
-            where there are many columns.
+            where there are many columns. Class labels keep the squares of up to 100 columns.
         names: The names of an array's columns. By default x0, x1, ...
         family: "gaussian" for measurements. For class labels, "binomial" (two) or "multinomial" (any number).
         sigma: Known error bars: a column's name, one per row, or one for all.
@@ -104,7 +104,9 @@ def fit(
         table, y = labels.table, labels.codes
     if noise_covariance is not None:
         sigma, correlation = read_covariance(noise_covariance, table.length)
-    data, terms, required = read_problem(table, y, basis, Basis(require), sigma, weights)
+    data, terms, required = read_problem(
+        table, y, basis, Basis(require), sigma, weights, len(labels.classes) if labels else 0
+    )
     rules = make_rules(
         terms,
         require=required,

@@ -72,8 +72,6 @@ def fit_forecast(
         check_positive("time_limit", time_limit)
     if sum(option is not None for option in (primitives, degree, basis)) > 1:
         raise InputError("`primitives`, `degree` and `basis` each say what the terms are. Give one of them.")
-    if primitives is not None and not (isinstance(primitives, Sequence) and all(map(callable, primitives))):
-        raise InputError("`primitives` must be a list of functions of a symbol, such as [sympy.log, lambda x: x**3].")
     runner, own = Runner.within(time_limit, executor), Series.read(series, "s", time)
     given = None if basis is None else Basis(basis)
     sources = _sources(own, own.outside(exogenous), int(period), lags, given)

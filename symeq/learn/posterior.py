@@ -8,7 +8,7 @@ import numpy as np
 
 from symeq.arrays import Floats, frozen
 from symeq.bayes.autoregression import Autoregression, most_evident
-from symeq.bayes.gaussian import Spectrum, Whitened, maximise_per_term, spread, whiten
+from symeq.bayes.gaussian import Spectrum, Whitened, maximise_per_term, spread, stretch, whiten
 from symeq.errors import InputError
 from symeq.learn.held import HeldRows
 from symeq.learn.matrices import LARGEST_MATRIX, finite_array, positive_definite
@@ -19,7 +19,8 @@ from symeq.tables import Table, as_matrix, check_choice
 from symeq.terms.basis import Basis
 from symeq.terms.design import Design
 
-_MOST_CELLS = 100_000_000
+# One factorisation takes rows times terms times the lesser of them, and this many take about a second.
+_MOST_WORK = 10_000_000_000
 # Per-term precisions and an autoregression are estimated in turn, and settle within two or three rounds.
 _ROUNDS = 3
 
@@ -37,7 +38,7 @@ class _Estimate:
         if isinstance(prior, str) and prior == "diagonal":
             prior, beta = maximise_per_term(data, beta)
         precision, alpha = (np.ones(()), None) if isinstance(prior, str) else (prior, 1.0)
-        spectrum = data.spectrum(spread(precision, len(precision)) if precision.ndim == 2 else precision**-0.5)
+        spectrum = data.spectrum(spread(precision))
         return cls(precision, spectrum, *spectrum.maximise(alpha, beta))
 
     @property
@@ -92,10 +93,10 @@ def fit_posterior(
     data = Observations.read(Table.read(X, names), y, None if terms is None else terms.symbols)
     design = Design.of(data.symbols if terms is None else terms, data.symbols)
     size = len(design.terms)
-    if not 0 < size <= LARGEST_MATRIX or size * data.count > _MOST_CELLS:
+    if not 0 < size <= LARGEST_MATRIX or size * data.count * min(size, data.count) > _MOST_WORK:
         raise InputError(
-            f"There are {size:,} terms on {data.count:,} rows. Give from 1 to {LARGEST_MATRIX:,} terms, and at most "
-            f"{_MOST_CELLS:,} terms times rows."
+            f"There are {size:,} terms on {data.count:,} rows. Give from 1 to {LARGEST_MATRIX:,} terms, with terms "
+            f"times rows times the lesser of them at most {_MOST_WORK:.0e}."
         )
     prior, mean = parameter_precision, finite_array(prior_mean, "prior_mean")
     if isinstance(prior, str):
@@ -117,16 +118,16 @@ def fit_posterior(
     else:
         check_choice("noise_precision", noise_precision, ("scalar", "autocorrelated"))
         estimate = _Estimate.of(Whitened.of(both, 0.0), prior, None)
-    root, spectrum, scales = spread(estimate.precision, size), estimate.spectrum, (estimate.alpha, estimate.beta)
+    root, spectrum, scales = spread(estimate.precision), estimate.spectrum, (estimate.alpha, estimate.beta)
     problem = Problem.from_factor(np.column_stack([spectrum.data.matrix, spectrum.data.response]), data.count)
     return ParameterPosterior(
         response=data.response,
         symbols=data.symbols,
         columns=data.columns,
         terms=design.terms,
-        coefficients=frozen(mean + root @ spectrum.mean(*scales)),
+        coefficients=frozen(mean + stretch(root, spectrum.mean(*scales))),
         most_likely=frozen(mean + problem.solve(range(size))[0]),
-        covariance_root=frozen(root @ spectrum.covariance_root(*scales)),
+        covariance_root=frozen(stretch(root, spectrum.covariance_root(*scales))),
         log_evidence=estimate.log_evidence,
         parameter_precision=_plain(estimate.precision * estimate.alpha),
         noise_precision=_plain(noise * estimate.beta),
@@ -166,5 +167,5 @@ def precision_from_samples(samples: Any, structure: str = "full") -> float | Flo
             )
         )
     covariance = positive_definite(np.atleast_2d(np.cov(draws.T)), name, len(variances), "parameter")
-    root = spread(covariance, len(variances))
+    root = spread(covariance)
     return frozen(root @ root.T)

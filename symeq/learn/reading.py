@@ -1,8 +1,10 @@
 """The table, the response and the basis of `fit`, brought into the same symbols."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
+
+import sympy
 
 from symeq.errors import InputError
 from symeq.learn.observations import Observations
@@ -12,10 +14,17 @@ from symeq.terms.basis import Basis, default_basis
 
 # The compressed problem holds min(rows, terms) x terms floats, in a few copies.
 _MOST_CELLS = 30_000_000
+_MOST_SQUARES = 100
+
+
+def _default_terms(symbols: Sequence[sympy.Symbol], classes: int) -> Basis:
+    terms = default_basis(symbols, classes if classes > 2 else 1)
+    # Classes that differ in a variable's spread have its square in their log-odds, so squares stay the longest.
+    return terms + [symbol**2 for symbol in symbols] if classes and len(symbols) <= _MOST_SQUARES else terms
 
 
 def read_problem(
-    table: Table, y: Any, basis: Iterable[Any] | None, require: Basis, sigma: Any, weights: Any
+    table: Table, y: Any, basis: Iterable[Any] | None, require: Basis, sigma: Any, weights: Any, classes: int = 0
 ) -> tuple[Observations, Basis, Basis]:
     """The observations, the whole basis and the required terms, all in the same symbols."""
     if basis is None:
@@ -24,7 +33,7 @@ def read_problem(
         if not own.keys() <= {symbol.name for symbol in data.symbols}:
             raise InputError(f"`require` may use only the variables: {listing(s.name for s in data.symbols)}.")
         symbols = tuple(own.get(symbol.name, symbol) for symbol in data.symbols)
-        data, terms = replace(data, symbols=symbols), default_basis(symbols) + require
+        data, terms = replace(data, symbols=symbols), _default_terms(symbols, classes) + require
     else:
         terms = Basis(basis)
         require = Basis(with_symbols(require, terms.symbols))

@@ -34,7 +34,7 @@ class Clock:
             dates = dates.to_timestamp()
         dates = dates.to_series() if hasattr(dates, "to_series") else dates
         stamps, zone = as_array(dates, name), _zone_of(dates)
-        if stamps.dtype == object and all(isinstance(stamp, datetime.date) for stamp in stamps):
+        if stamps.dtype.kind in "OU" and all(map(_is_date, stamps)):
             stamps = stamps.astype("datetime64[us]")
         if stamps.dtype.kind not in "Mmiuf" or len(stamps) < 2:
             return None
@@ -90,6 +90,14 @@ class Clock:
     def __str__(self) -> str:
         step = self.step if self.step.dtype == "timedelta64[M]" else self.step.item()
         return f"one every {step} from {np.datetime_as_string(self.start, 's')} {'UTC' if self.zone else 'local time'}"
+
+
+def _is_date(stamp: Any) -> bool:
+    """Text counts if it is in ISO form, as a file's dates are when nobody asks to parse them."""
+    try:
+        return isinstance(stamp, datetime.date) or ("-" in stamp and bool(datetime.datetime.fromisoformat(stamp)))
+    except (TypeError, ValueError):
+        return False
 
 
 def _zone_of(dates: Any) -> str | None:

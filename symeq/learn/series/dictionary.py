@@ -114,7 +114,10 @@ def _is_flag(values: Floats) -> bool:
 
 def _transforms(symbol: sympy.Symbol, values: Floats, primitives: Sequence[Primitive] | None) -> list[sympy.Expr]:
     if primitives is not None:
-        return [as_term(primitive(symbol)) for primitive in primitives]
+        try:
+            return [as_term(primitive(symbol)) for primitive in primitives]
+        except TypeError as error:
+            raise InputError("`primitives` must list functions of a symbol, such as sympy.log.") from error
     lowest, highest = np.nanmin(values), np.nanmax(values)
     roots = [sympy.sqrt(symbol), symbol * sympy.sqrt(symbol)] if lowest > _MARGIN * (highest - lowest) else []
     return [symbol**2, *roots]
