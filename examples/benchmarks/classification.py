@@ -48,10 +48,11 @@ def wisdm():
             seconds, model = timed(symeq.fit, X.iloc[train], labels.iloc[train], basis=basis, family="multinomial")
             accuracy = np.mean(model.predict(X.iloc[test]) == labels.iloc[test])
             outcomes[name].append((accuracy, sum(map(len, model.terms)), seconds))
-        dense = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000))
-        seconds, _ = timed(dense.fit, X.iloc[train], labels.iloc[train])
-        size = np.count_nonzero(dense[-1].coef_) + dense[-1].intercept_.size
-        outcomes["dense logistic regression"].append((dense.score(X.iloc[test], labels.iloc[test]), size, seconds))
+        for name, K in [("dense logistic regression", X.to_numpy()), ("the same with squares", np.hstack([X, X**2]))]:
+            dense = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000))
+            seconds, _ = timed(dense.fit, K[train], labels.iloc[train])
+            size = np.count_nonzero(dense[-1].coef_) + dense[-1].intercept_.size
+            outcomes[name].append((dense.score(K[test], labels.iloc[test]), size, seconds))
     means = {name: np.mean(folds, axis=0) for name, folds in outcomes.items()}
     table = [[name, f"{mean[0]:.1%}", f"{mean[1]:.0f}", f"{mean[2]:.1f}"] for name, mean in means.items()]
     print_table(["Model", "Accuracy", "Coefficients", "Seconds"], table)

@@ -10,7 +10,7 @@ from sysidentpy.basis_function import Polynomial
 from sysidentpy.model_structure_selection import FROLS
 from sysidentpy.parameter_estimation import LeastSquares
 
-from symeq.learn.forecast import fit_forecast
+import symeq
 
 
 def dense_ridge(load, temperature, weekday, period, cut):
@@ -32,7 +32,7 @@ def day_ahead(load, temperature, period, days):
 
     table = []
     for name, series, outside in [("weekend flags", actual, flagged), ("dates", load, {"temperature": temperature})]:
-        seconds, model = timed(fit_forecast, series[:cut], period, outside)
+        seconds, model = timed(symeq.fit_forecast, series[:cut], period, outside)
         inside = []
         for end in range(cut, len(load) - 3 * period, 3 * period):
             lower, upper = model.predict_interval(series[:end], outside, periods=3)
@@ -51,7 +51,7 @@ def silverbox(lags, max_terms):
     def millivolts(forecasts):
         return f"{1000 * np.sqrt(np.mean((forecasts - test.y[lags:].to_numpy()) ** 2)):.3f}"
 
-    model = fit_forecast(train.y, 1, train[["u"]], lags=lags, degree=3, max_terms=max_terms)
+    model = symeq.fit_forecast(train.y, 1, train[["u"]], lags=lags, degree=3, max_terms=max_terms)
     size = len(model.equations[0].terms)
     one_step = model.backtest(test.y, test[["u"]])[lags:]
     free = model.predict(test.y[:lags], test[["u"]], periods=len(test) - lags)
