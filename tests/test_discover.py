@@ -89,6 +89,20 @@ def test_idle_and_constant_columns_stay_out():
     assert law.template == c1 * u**2
 
 
+def test_an_outlier_gets_no_spike():
+    X, y = sample(2.5 * x**2, noise=0.002, rows=50)
+    y[7] += 20
+    with pytest.warns(SymeqWarning, match="outliers.*rows 7,"):
+        law = discover(X, y)
+    assert (law.template, law.rows_left_out) == (c1 * x**2, 1)
+
+
+def test_a_true_pole_stays():
+    X, y = sample(3 / (x - 2.2))
+    law = discover(X, y * np.random.default_rng(4).normal(1, 0.01, 200))
+    assert (law.template, law.rows_left_out) == (c1 / (x + c2), 0)
+
+
 def test_a_seed_and_a_budget_repeat():
     X, y = sample(sympy.besselj(0, x**2) * u, noise=1e-6)
     with pytest.warns(SymeqWarning, match="pattern"):
@@ -130,6 +144,7 @@ def test_only_the_given_primitives_are_used():
         ({"primitives": ["exp"]}, "no Primitive"),
         ({"primitives": [Primitive("f", np.exp)]}, "sympy"),
         ({"primitives": [sympy.exp, Primitive("exp", sympy.erf)]}, "share a name"),
+        ({"y": [1e200, 0, 1]}, "Change its unit"),
         ({"budget": 0}, "budget"),
         ({"prior": {}}, "learn_structure"),
         ({"X": {"x": [1, 1, 1]}}, "0 of the columns vary"),

@@ -5,7 +5,8 @@ import scipy
 import sympy
 
 EXACT = 1e-8
-MOST_CONSTANTS = 16
+# An expression further than this from the clean data is not near enough to a true form to be worth refitting.
+NEAR = 0.02
 
 
 def _as_template(expr):
@@ -44,8 +45,10 @@ def has_true_form(expr, law, spare_terms=False):
     """Refitted on clean data it is exact, and no term of any sum, nor any power, can go without spoiling that."""
     X, y = law.sample(300, seed=1)
     X = list(X.values())
+    with np.errstate(all="ignore"):
+        error = np.linalg.norm(sympy.lambdify(law.symbols, expr, dummify=True)(*X) - y) / np.linalg.norm(y)
     template, start = _as_template(expr)
-    fitted = _refit(template, start, law.symbols, X, y) if len(start) <= MOST_CONSTANTS else None
+    fitted = _refit(template, start, law.symbols, X, y) if error < NEAR else None
     if fitted is None or spare_terms:
         return fitted is not None
     for node in sympy.preorder_traversal(template):

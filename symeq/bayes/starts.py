@@ -11,7 +11,7 @@ from symeq.parallel import Runner
 
 _ROWS = 400
 _DRAWS_PER_PARAMETER, _MOST_DRAWS = 150, 900
-_DESCENTS = 10
+_DESCENTS_PER_PARAMETER, _MOST_DESCENTS = 8, 50
 _SCAN, _SCAN_DESCENTS, _SCAN_ROUNDS = 250, 3, 4
 _NEGATIVE_SHARE = 0.3
 
@@ -69,7 +69,7 @@ def find_start(curve: Curve, given: Floats, runner: Runner) -> Floats | None:
         points[:, parameter] = _draw(curve, parameter, len(points), random)
     if np.isnan(given[nonlinear]).any():
         points[::2] = np.where(np.isnan(given), points[::2], given)
-    minima = _best_descent(curve, points, _DESCENTS, runner)
+    minima = _best_descent(curve, points, min(_DESCENTS_PER_PARAMETER * len(nonlinear), _MOST_DESCENTS) or 1, runner)
     if not minima:
         return None
     best = min(minima, key=curve.rss)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from symeq.errors import InputError
-from symeq.learn.discovery.conclusion import Conclusion
+from symeq.learn.discovery.conclusion import Conclusion, without_outliers
 from symeq.learn.discovery.fitting import Effort
 from symeq.learn.discovery.guide import Guide
 from symeq.learn.discovery.search import Search
@@ -27,6 +27,8 @@ from symeq.terms.primitives import PRIMITIVES, as_primitives
 
 _DEFAULT_BUDGET = 20_000
 _MOST_VARIABLES, _FEWEST_ROWS = 30, 3
+# Squares and cubes of larger numbers overflow.
+_LARGEST = 1e100
 _LIKELY_TREES = 6
 # Seconds kept back from the time limit for judging the finalists on every row, up to a share of it.
 _CLOSING, _CLOSING_PER_ROW, _CLOSING_SHARE = 0.3, 1e-5, 0.4
@@ -91,6 +93,7 @@ def discover(
         search = Search(block, allowed, effort, seed, guide)
         with progress("Discovering", effort.budget):
             stopped_by = search.run()
+        block, messages = without_outliers(block, search)
         return build_law(
             data,
             block,
@@ -98,6 +101,7 @@ def discover(
             known_noise=sigma is not None,
             stopped_by=stopped_by,
             work=effort.fits,
+            messages=messages,
             settings={
                 "primitives": tuple(primitive.name for primitive in functions),
                 "guided": prior is not None,
@@ -111,7 +115,7 @@ def discover(
 
 
 def _varying(block: Block) -> list[int]:
-    """The variables that are not constant, if there are neither too few rows nor too many of them."""
+    """The variables that are not constant, if the data are within the limits."""
     varying = np.flatnonzero(np.ptp(block.values, axis=1) > 0).tolist()
     if len(block) < _FEWEST_ROWS:
         raise InputError(f"{len(block)} rows fit any law. Give at least {_FEWEST_ROWS}.")
@@ -120,6 +124,9 @@ def _varying(block: Block) -> list[int]:
             f"{len(varying)} of the columns vary, and discover needs from 1 to {_MOST_VARIABLES}. "
             "With many columns, `fit` can show which ones matter."
         )
+    sizes = np.abs(np.vstack([block.values[varying], block.response])).max(axis=1)
+    if ((sizes > _LARGEST) | ((sizes > 0) & (sizes < 1 / _LARGEST))).any():
+        raise InputError(f"A column is larger than {_LARGEST:g} or smaller than {1 / _LARGEST:g}. Change its unit.")
     return varying
 
 

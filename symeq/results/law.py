@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import sympy
@@ -14,6 +15,7 @@ from symeq.results.plots import axes
 from symeq.results.records import FrozenMap, Rival
 from symeq.results.summary import aligned
 from symeq.results.text import expression_text
+from symeq.terms.template import slopes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -92,6 +94,10 @@ class Law(NonlinearEquation):
     front: tuple[RivalLaw, ...]
     """From simple to complex, each form that fits better than all simpler ones."""
     pruning: tuple[Removal, ...]
+
+    @cached_property
+    def _slopes(self) -> tuple[sympy.Expr, ...]:
+        return slopes(self.template, self.terms)
 
     def plot_saliency(self, *, ax: "Axes | None" = None) -> "Axes":
         """The saliency of each pruned parameter against the number removed."""

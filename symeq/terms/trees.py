@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import sympy
 
-from symeq.terms.primitives import Primitive
+from symeq.terms.primitives import EXP, Primitive
 
 
 class Factor(NamedTuple):
@@ -42,7 +42,9 @@ ONE = Term(1.0, (), False)
 
 # Description lengths, in nats. A free number also pays its Occam factor, in the evidence.
 _TERM, _FACTOR, _VARIABLE, _BRACKET = 1.5, 1.2, 1.0, 0.8
-_FREE_EXPONENT, _EXACT_COEFFICIENT = 1.5, 2.0
+_FREE_EXPONENT, _EXACT_COEFFICIENT = 2.0, 2.0
+# A bracket such as x + a or 1 - u is about as common as a free exponent.
+_OFFSET_DISCOUNT = 1.5
 _COMMON_EXPONENTS = {1: 0.0, -1: 0.3, 2: 1.0, -2: 1.5, 0.5: 1.8, -0.5: 2.0}
 
 
@@ -111,10 +113,16 @@ def key(tree: Sum) -> str:
 
 @lru_cache(maxsize=256)
 def exponent_cost(exponent: float) -> float:
+    """Of an exact exponent. It grows with the digits of the fraction, and thirds and quarters are rare in laws."""
     if exponent in _COMMON_EXPONENTS:
         return _COMMON_EXPONENTS[exponent]
-    denominator = next((whole for whole in (1, 2, 3, 4) if abs(math.remainder(exponent * whole, 1)) < 1e-9), 12)
-    return 0.3 * (exponent < 0) + 1.7 * math.log(max(abs(exponent), 1.0) * denominator) + 1.5 * (denominator > 1) + 0.5
+    ratio = Fraction(abs(exponent)).limit_denominator(12)
+    return (
+        0.7
+        + 0.3 * (exponent < 0)
+        + 2 * math.log(max(ratio.numerator, 1) * ratio.denominator)
+        + 1.5 * (ratio.denominator > 2)
+    )
 
 
 def factor_cost(base_cost: float, exponent: float, free: bool) -> float:
@@ -143,10 +151,17 @@ def cost(tree: Sum, columns: int) -> float:
             elif isinstance(base, Sum):
                 # One exact coefficient in a bracket says nothing: it only sets the bracket's scale.
                 inner = _BRACKET + cost(base, columns) - _EXACT_COEFFICIENT
+                inner -= _OFFSET_DISCOUNT * (len(base.terms) == 2 and not all(part.factors for part in base.terms))
             else:
                 inner = base.primitive.cost + sum(cost(argument, columns) for argument in base.arguments)
             nats += factor_cost(inner, exponent, free)
     return nats
+
+
+def _exponential(argument: sympy.Expr) -> sympy.Expr:
+    """exp(n log x) is written as a power of x."""
+    logs = [part for part in sympy.Mul.make_args(argument) if isinstance(part, sympy.log)]
+    return logs[0].args[0] ** (argument / logs[0]) if len(logs) == 1 else sympy.exp(argument)
 
 
 def to_sympy(tree: Sum, symbols: Sequence[sympy.Symbol], parameters: Iterator[sympy.Symbol]) -> sympy.Expr:
@@ -160,6 +175,8 @@ def to_sympy(tree: Sum, symbols: Sequence[sympy.Symbol], parameters: Iterator[sy
         if isinstance(base, int):
             return symbols[base] ** exponent
         inner = [to_sympy(each, symbols, parameters) for each in inner_sums(factor)]
+        if isinstance(base, Call) and base.primitive is EXP:
+            return _exponential(inner[0]) ** exponent
         return (inner[0] if isinstance(base, Sum) else base.primitive.function(*inner)) ** exponent
 
     return sympy.Add(*(sympy.Mul(number(t.coefficient, t.free), *map(power, t.factors)) for t in tree.terms))

@@ -11,7 +11,7 @@ import numpy as np
 
 from symeq.arrays import Floats, Ints
 from symeq.terms import trees
-from symeq.terms.primitives import EXP, Primitive
+from symeq.terms.primitives import EXP, LOG, Primitive
 from symeq.terms.program import Program, Sample
 from symeq.terms.trees import ONE, Factor, Factors, Sum, Term, call, total
 
@@ -53,6 +53,19 @@ def differences(inputs: Floats) -> list[Sum]:
     return [
         total(Term(1.0, (Factor(i),), False), Term(-1.0, (Factor(j),), False))
         for i, j in itertools.islice(pairs, _MOST_DIFFERENCES)
+    ]
+
+
+def variable_powers(inputs: Floats) -> list[Factors]:
+    """n log(x) and n log(x/y), whose exponentials have a variable as their exponent."""
+    positive = [at for at, column in enumerate(inputs) if (column > 0).all()]
+    bases: list[Factors] = [(Factor(at),) for at in positive]
+    bases += [(Factor(i), Factor(j, -1.0)) for i, j in itertools.combinations(positive, 2)]
+    return [
+        (Factor(at), Factor(call(LOG, total(Term(1.0, base, False)))))
+        for base in bases
+        for at in range(len(inputs))
+        if all(factor.base != at for factor in base)
     ]
 
 
@@ -208,7 +221,8 @@ class Atoms:
             for at, column in enumerate(inputs[: 2 * (len(inputs) <= 2)])
             for centre in np.quantile(column, [0.15, 0.35, 0.5, 0.65, 0.85]).tolist()
         ]
-        return [*simple, *((Factor(each),) for each in differences(inputs)[:6]), *peaks]
+        powers = variable_powers(inputs) if len(inputs) <= 3 and LOG in self.primitives else []
+        return [*simple, *((Factor(each),) for each in differences(inputs)[:6]), *peaks, *powers]
 
     def _shelf(self, argument: Factors) -> Shelf | None:
         return Shelf.of(argument, product(argument, self.sample), self.primitives)

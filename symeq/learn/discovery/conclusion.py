@@ -7,13 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 import sympy
 
+from symeq.arrays import Floats
 from symeq.bayes.tangent import Judge, Tangent
 from symeq.learn.discovery.fitting import EXACT, Fit
+from symeq.learn.discovery.outliers import outlying
 from symeq.learn.discovery.search import Search
 from symeq.learn.laws.report import Form
 from symeq.learn.laws.scatter import Scatter
 from symeq.results.forms import parameter_symbols
 from symeq.rows import Block
+from symeq.tables import listing
 from symeq.terms import trees
 from symeq.terms.normal import normal
 from symeq.terms.program import Program, Sample
@@ -25,6 +28,25 @@ _RANKED, _RANKED_ON_MANY_ROWS, _MANY_ROWS = 15, 4, 20_000
 _NESTED_FRACTION = 8.0
 # In nats. The evidence does not count a number that the data cannot see.
 _IDLE_NUMBER = 30.0
+
+
+def _values(tree: Sum, block: Block) -> Floats:
+    program = Program(tree, Sample.of(block.values, block.response, block.scales))
+    return program.evaluate(program.numbers)
+
+
+def without_outliers(block: Block, search: Search) -> tuple[Block, list[str]]:
+    """Rows that the search set aside come back unless they are far from its law."""
+    if not search.suspects:
+        return block, []
+    fitted, floor = _values(search.best.tree, block), search.scatter.floor
+    scales = block.scales if floor is None else block.scales / np.hypot(fitted, floor)
+    far = outlying(block, (block.response - fitted) * scales, search.suspects)
+    message = (
+        f"Left out as outliers, since only a spike could fit them: rows {listing(block.positions[far].tolist())}, "
+        "counting from 0. Check them."
+    )
+    return block[~far], [message] if far.any() else []
 
 
 def _shifts(tree: Sum) -> int:
@@ -48,18 +70,22 @@ class Conclusion:
 
     def forms(self, search: Search) -> list[Form]:
         block, best = self.block, search.best
-        program = Program(best.tree, Sample.of(block.values, block.response, block.scales))
-        fitted = program.evaluate(program.numbers)
-        scatter = Scatter.likeliest(block, np.where(np.isfinite(fitted), fitted, block.response), self.noise)
+        scatter = Scatter(block.scales)
         # Rounding is proportional to the response, but it is not noise.
-        scatter = Scatter(block.scales) if best.rss <= EXACT and search.scatter.floor is None else scatter
+        if best.rss > EXACT or self.noise == "proportional":
+            fitted = _values(best.tree, block)
+            scatter = Scatter.likeliest(block, np.where(np.isfinite(fitted), fitted, block.response), self.noise)
+        elif search.scatter.floor is not None:
+            scatter = Scatter(block.scales / np.hypot(block.response, search.scatter.floor), search.scatter.floor)
         sample = Sample.of(block.values, block.response, scatter.scales)
         fits = search.finalists(_RANKED if len(block) <= _MANY_ROWS else _RANKED_ON_MANY_ROWS)
         # On more rows than the search saw, an exact coefficient may not hold, nor a tree be defined.
         spare = [Fit.of(tree, best.rss, len(self.symbols)) for tree in (released(best.tree), total(Term(1.0)))]
         forms: dict[sympy.Expr, Form] = {}
         for fit in {fit.key: fit for fit in spare + fits}.values():
-            options = (self._form(fit, tree, sample, scatter) for tree in (self._readable(fit.tree), fit.tree))
+            options = (
+                self._form(fit, tree, sample, scatter) for tree in (self._readable(fit.tree), fit.tree) if tree.terms
+            )
             if form := next(filter(None, options), None):
                 forms[form.template] = max(form, forms.get(form.template, form), key=lambda each: each.score)
         return list(forms.values())
@@ -78,6 +104,8 @@ class Conclusion:
         unit = scatter.scales[0] / sample.weights[0]
         rss = program.rss(program.numbers) * unit**2
         residuals, jacobian = program.residuals / sample.weights, program.jacobian() * unit
+        if not np.isfinite(jacobian).all():
+            return None
         judge = Judge.of(sample.response, scatter.scales, self.known_noise, EXACT)
         parameters = parameter_symbols(len(jacobian), self.taken)
         tangent = Tangent.at(jacobian, rss, scatter.scales, judge)

@@ -66,6 +66,8 @@ class Moves:
                 continue
             if isinstance(node, Sum):
                 options = [*self._added(node, lever, values)]
+                if node is self._tree and len(node.terms) > 1:
+                    options += self._multiplied(Term(1.0, (Factor(node),)), lever * values)
             else:
                 options = [*self._multiplied(node, lever * values), *self._substituted(node, lever, values, places)]
                 options += self._reshaped(node, lever * values, places)
@@ -126,12 +128,12 @@ class Moves:
         return self._jacobian[(self._places < places.start) | (self._places >= places.stop)]
 
     def _reshaped(self, term: Term, lever: Floats, places: range) -> Iterator[Term]:
-        """Each factor's argument in other shapes. An odd power of a variable may stand for a function of it."""
+        """Each factor's argument in other shapes. A power of a variable may stand for a function of it."""
         outside, residuals = span(self._outside(places)), self._program.residuals
         basis = span(np.vstack([outside, lever, lever * self._sample.logs[self._positive]]))
         for place, factor in enumerate(term.factors):
             inner = [part.factors for each in inner_sums(factor) for part in each.terms if part.factors]
-            if isinstance(factor.base, int) and abs(factor.exponent) != 1:
+            if isinstance(factor.base, int) and (abs(factor.exponent) != 1 or factor.base not in self._positive):
                 inner = [(Factor(factor.base),)]
             if len(inner) != 1:
                 continue

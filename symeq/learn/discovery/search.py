@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from symeq.learn.discovery.atoms import Atoms
 from symeq.learn.discovery.fitting import EXACT, Effort, Fit, Fitter, Spent
 from symeq.learn.discovery.guide import Guide
 from symeq.learn.discovery.moves import Moves
+from symeq.learn.discovery.outliers import spikes
 from symeq.learn.laws.report import misfits
 from symeq.learn.laws.scatter import Scatter
 from symeq.rows import Block
@@ -20,14 +22,15 @@ from symeq.terms import trees
 from symeq.terms.normal import normal
 from symeq.terms.program import Program, Sample
 from symeq.terms.rewrite import multiplied_out, released, repivoted, shortest
-from symeq.terms.trees import Factor, Sum, Term, total
+from symeq.terms.trees import Sum, Term, total
 
 # Candidates are tried on a few rows, and the promising ones judged on many.
 _QUICK_ROWS, _JUDGED_ROWS = 200, 2000
 # While a model still misfits, every detail is significant. Judged as if on this many rows, it stays simple.
 _BOLD_ROWS = 25
-_ATTEMPTS = 2
-_BEST_KEPT, _FRONT_KEPT = 3, 3
+_ATTEMPTS, _MOST_SUSPECTS = 2, 5
+_BEST_KEPT, _FRONT_KEPT, _CLOSE_KEPT = 3, 3, 12
+_CLOSE = 12.0
 _SAME_RSS, _PAST_THE_BEST = 1e-5, 2
 _CONTENDER = 15.0
 # Parents are chosen in three ways, each with a third of the work: the best, those near the front, and the simplest.
@@ -46,6 +49,14 @@ def _front(fits: Iterable[Fit]) -> list[Fit]:
     return front
 
 
+def _fitters(block: Block, scatter: Scatter, effort: Effort) -> tuple[Fitter, Fitter]:
+    """A careful one on all these rows, and a quick one on the first few."""
+    few = slice(_QUICK_ROWS)
+    quick = Sample.of(block.values[:, few], block.response[few], scatter.scales[few])
+    judged = Sample.of(block.values, block.response, scatter.scales)
+    return Fitter.of(judged, effort, 1e-6, 60), Fitter.of(quick, effort, 1e-3, 25)
+
+
 class Search:
     def __init__(self, block: Block, noise: str, effort: Effort, seed: int, guide: Guide) -> None:
         self._random = np.random.default_rng(seed)
@@ -62,17 +73,13 @@ class Search:
         self._expanded: set[str] = set()
         self._tested: tuple[Fit | None, bool] = None, True
         self._reweightings, self._improved_at = 0, 0
-        self._weigh(Scatter(self._block.scales))
+        self.suspects: list[int] = []
+        """The positions of the rows that were set aside."""
+        self.scatter = Scatter(self._block.scales)
+        self._judge, self._quick = _fitters(self._block, self.scatter, effort)
         self.best = Fit.of(total(Term(1.0)), self._judge.spread, len(block.values))
         self._enter(self.best)
         self._atoms = Atoms(self._quick.sample, self._block.values, guide.primitives)
-
-    def _weigh(self, scatter: Scatter) -> None:
-        block, few = self._block, slice(_QUICK_ROWS)
-        self.scatter = scatter
-        self._judge = Fitter.of(Sample.of(block.values, block.response, scatter.scales), self._effort, 1e-6, 60)
-        quick = Sample.of(np.ascontiguousarray(block.values[:, few]), block.response[few], scatter.scales[few])
-        self._quick = Fitter.of(quick, self._effort, 1e-3, 25)
 
     def score(self, fit: Fit) -> float:
         return self._judge.score(fit, len(self._block))
@@ -109,15 +116,13 @@ class Search:
         return "exact fit" if self.best.rss <= EXACT else "noise test"
 
     def _seeds(self) -> Iterator[Iterable[Sum]]:
-        yield [product := seeds.power_product(self._quick.sample), total(Term(1.0))]
+        yield [seeds.power_product(self._quick.sample), total(Term(1.0))]
         for vertex in self._guide.likely:
             yield self._guide.starts(vertex, self._quick.sample, self._random)
         yield (seeds.power_product(self._quick.sample, factors) for factors in self._atoms.calls)
         yield seeds.shaped_products(self._atoms)
-        powers = product.terms[0].factors
-        rounded = tuple(Factor(each.base, float(round(each.exponent))) for each in powers if round(each.exponent))
-        for prefactor in dict.fromkeys([(), rounded]):
-            yield seeds.transformed_sums(self._atoms, prefactor, self._effort.runner)
+        for prefactor, done in seeds.splits(self._judge.sample):
+            yield seeds.transformed_sums(self._atoms, prefactor, done, self._effort.runner)
 
     def _consider(self, candidates: Iterable[Sum]) -> None:
         """Fit them quickly, and refine the best and the simplest good ones."""
@@ -135,10 +140,14 @@ class Search:
         best = [fit for fit in fits if fit in distinct][:_BEST_KEPT]
         front = [fit for fit in _front(fits) if fit not in best]
         front.sort(key=lambda fit: -self._quick.score(fit, min(_BOLD_ROWS, rows)))
-        for fit in best + front[:_FRONT_KEPT]:
+        # A few rows cannot tell apart the forms that are about as good as the best so far, but all rows may.
+        bar = max((self._quick.score(fit, rows) for fit in self._pool.values()), default=math.inf) - _CLOSE
+        close = [fit for fit in fits if self._quick.score(fit, rows) > bar and not self._misfits()]
+        for fit in dict.fromkeys(best + front[:_FRONT_KEPT] + close[:_CLOSE_KEPT]):
             self._refine(fit)
         for fit in fits:
             self._remember(fit)
+        self._set_spikes_aside()
         self._reconsider_noise()
 
     def _remember(self, quick: Fit) -> None:
@@ -195,6 +204,16 @@ class Search:
         program.rss(program.numbers)
         return program.residuals / program.sample.weights
 
+    def _set_spikes_aside(self) -> None:
+        """Go on without the rows that the best fit bends to alone. A true pole does not need them."""
+        if self.best.rss <= EXACT or len(self.suspects) >= _MOST_SUSPECTS:
+            return
+        if (found := spikes(self.best.tree, self._judge.sample)).any():
+            positions = self._block.positions[found].tolist()
+            self._judge_again(self._block[~found], replace(self.scatter, scales=self.scatter.scales[~found]))
+            self._atoms = Atoms(self._quick.sample, self._block.values, self._guide.primitives)
+            self.suspects += positions
+
     def _reconsider_noise(self) -> None:
         """Weigh the rows by the noise that the best fit leaves, and judge the finalists again if that is news."""
         if self._noise == "constant" or self._reweightings >= _MOST_REWEIGHTINGS or self.best.rss <= EXACT:
@@ -204,25 +223,17 @@ class Search:
         forced = self._noise == "proportional" and self.scatter.floor is None
         if not forced and scatter.merit(residuals) < self.scatter.merit(residuals) + _REWEIGHTING_GAIN:
             return
-        finalists, before = self.finalists(_KEPT_ON_REWEIGHTING), (self.scatter, self._judge, self._quick)
-        self._weigh(scatter)
-        try:
-            fits = list(filter(None, (self._judge(each.tree) for each in finalists)))
-            pool = list(
-                filter(
-                    None,
-                    (
-                        self._quick(each.tree)
-                        for each in self._waiting(_STRICTNESS[1])[:_KEPT_ON_REWEIGHTING] + _front(self._pool.values())
-                    ),
-                )
-            )
-        except Spent:
-            self.scatter, self._judge, self._quick = before
-            raise
-        self.archive, self._pool = {fit.key: fit for fit in fits}, {fit.key: fit for fit in pool}
-        self.best = max(fits, key=self.score)
+        self._judge_again(self._block, scatter)
         self._atoms.sample, self._reweightings = self._quick.sample, self._reweightings + 1
+
+    def _judge_again(self, block: Block, scatter: Scatter) -> None:
+        """Carry the leading fits over to other rows or weights. Nothing changes if the effort runs out midway."""
+        judge, quick = _fitters(block, scatter, self._effort)
+        waiting = self._waiting(_STRICTNESS[1])[:_KEPT_ON_REWEIGHTING] + _front(self._pool.values())
+        fits = list(filter(None, (judge(each.tree) for each in self.finalists(_KEPT_ON_REWEIGHTING))))
+        self._pool = {fit.key: fit for fit in filter(None, (quick(each.tree) for each in waiting))}
+        self._block, self.scatter, self._judge, self._quick = block, scatter, judge, quick
+        self.archive, self.best = {fit.key: fit for fit in fits}, max(fits, key=self.score)
         for record in (self._refined, self._promoted, self._attempts):
             record.clear()
 

@@ -20,6 +20,7 @@ from symeq.terms.trees import ONE, Factor, Factors, Sum, Term, call, total
 _RESPONSE_POWERS = (1.0, -1.0, 2.0, -2.0)
 _DICTIONARY, _RATIONAL_DICTIONARY, _MOST_TERMS = 160, 60, 6
 _SEARCH_BUDGET = 2e7
+_PLAIN_FACTOR = 0.07
 _FIRST_FACTORS, _SECOND_FACTORS = 8, 2
 
 
@@ -73,31 +74,43 @@ def _best_sums(
             yield list(zip(usable[list(best.columns)].tolist(), problem.solve(best.columns)[0].tolist(), strict=True))
 
 
-def _dictionary(atoms: Atoms) -> tuple[list[Factors], Floats]:
-    """The simplest monomials, squared differences, and functions of one variable."""
+def splits(sample: Sample) -> list[tuple[Factors, frozenset[int]]]:
+    """Prefactors to divide the response by, each with the variables that it accounts for in full."""
+    powers = [factor for factor in power_product(sample).terms[0].factors if round(factor.exponent)]
+    whole = tuple(Factor(factor.base, float(round(factor.exponent))) for factor in powers)
+    # A variable whose best power is already whole is likely to be a plain factor of the law.
+    plain = tuple(b for a, b in zip(powers, whole, strict=True) if abs(a.exponent - b.exponent) < _PLAIN_FACTOR)
+    done = frozenset(trees.variables(total(Term(1.0, plain))))
+    options = [((), frozenset()), *([(plain, done)] if len(done) < len(sample.inputs) else []), (whole, frozenset())]
+    return list(dict.fromkeys(options))
+
+
+def _dictionary(atoms: Atoms, done: frozenset[int]) -> tuple[list[Factors], Floats]:
+    """The simplest monomials, squared differences, and functions of one variable, in the variables not `done`."""
     products = atoms.products
     everything = [factors for factors, *_ in products.recipes]
-    rows = [at for at, each in enumerate(everything) if at < _DICTIONARY or not isinstance(each[0].base, int)]
+    usable = [at for at, each in enumerate(everything) if not done & trees.variables(total(Term(1.0, each)))]
+    rows = usable[:_DICTIONARY] + [at for at in usable[_DICTIONARY:] if not isinstance(everything[at][0].base, int)]
     functions = [
         (Factor(call(primitive, total(Term(1.0, (Factor(at),), False)))),)
         for primitive in atoms.primitives
         for at in range(len(atoms.sample.inputs))
-        if primitive is LOG or primitive.periodic
+        if at not in done and (primitive is LOG or primitive.periodic)
     ]
     terms, values = [everything[at] for at in rows], [products.values[rows]]
-    partners = slice(max(_DICTIONARY // 2 // max(len(functions), 1), 1))
+    partners = usable[: max(_DICTIONARY // 2 // max(len(functions), 1), 1)]
     for function in functions:
-        terms += [partner + function for partner in everything[partners]]
+        terms += [everything[at] + function for at in partners]
         values.append(products.values[partners] * product(function, atoms.sample))
     return terms, np.vstack(values)
 
 
-def transformed_sums(atoms: Atoms, prefactor: Factors, runner: Runner) -> Iterator[Sum]:
+def transformed_sums(atoms: Atoms, prefactor: Factors, done: frozenset[int], runner: Runner) -> Iterator[Sum]:
     """The prefactor times a sum to a power, the exponential of a sum, or a ratio of sums.
 
     Rows are weighted by the slope of the transform, so that every search minimises about the same rss.
     """
-    sample, (terms, columns) = atoms.sample, _dictionary(atoms)
+    sample, (terms, columns) = atoms.sample, _dictionary(atoms, done)
     outer = product(prefactor, sample)
     ratio, weights = np.nan_to_num(sample.response / outer, posinf=0.0, neginf=0.0), sample.weights * outer
     sign = 1.0 if ratio @ weights**2 >= 0 else -1.0
