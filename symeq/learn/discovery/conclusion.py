@@ -41,7 +41,8 @@ def without_outliers(block: Block, search: Search) -> tuple[Block, list[str]]:
         return block, []
     fitted, floor = _values(search.best.tree, block), search.scatter.floor
     scales = block.scales if floor is None else block.scales / np.hypot(fitted, floor)
-    far = outlying(block, (block.response - fitted) * scales, search.suspects)
+    sample = Sample.of(block.values, block.response, np.nan_to_num(scales))
+    far = outlying(search.best.tree, sample, np.isin(block.positions, search.suspects))
     message = (
         f"Left out as outliers, since only a spike could fit them: rows {listing(block.positions[far].tolist())}, "
         "counting from 0. Check them."

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from symeq.arrays import Flags, Floats
+from symeq.arrays import Flags, norms
 from symeq.learn.discovery.screen import span
-from symeq.rows import Block
 from symeq.terms.program import Program, Sample
 from symeq.terms.trees import Sum
 
@@ -12,8 +11,9 @@ _FEWEST_ROWS = 20
 _LEVERAGE = 0.98
 # The rows this near either end of a variable's range have a right to their leverage.
 _EDGE = 2
-# In standard deviations of the other residuals.
+# In standard errors of a prediction.
 _OUTLYING = 6.0
+_ROUNDING = 1e-11
 
 
 def spikes(tree: Sum, sample: Sample) -> Flags:
@@ -27,8 +27,14 @@ def spikes(tree: Sum, sample: Sample) -> Flags:
     return found & ((ranks >= _EDGE) & (ranks < len(sample) - _EDGE)).all(axis=0)
 
 
-def outlying(block: Block, residuals: Floats, suspects: list[int]) -> Flags:
-    """Of the rows at the positions `suspects`, those far from the law. `residuals` are weighted."""
-    suspected = np.isin(block.positions, suspects)
-    limit = _OUTLYING * np.sqrt(np.mean(residuals[~suspected] ** 2)) + 1e-9 * np.abs(residuals).max()
-    return suspected & ~(np.abs(residuals) <= limit)
+def outlying(tree: Sum, sample: Sample, suspected: Flags) -> Flags:
+    """The suspected rows that lie far from a tree fitted without them, given how well it can predict them."""
+    program = Program(tree, sample)
+    residuals = sample.target - sample.weights * program.evaluate(program.numbers)
+    jacobian = program.jacobian()
+    jacobian /= norms(jacobian[:, ~suspected].T)[:, None] + 1e-300
+    leverage = np.sum((np.linalg.pinv(jacobian[:, ~suspected]) @ jacobian[:, suspected]) ** 2, axis=0)
+    scatter = max(float(np.sqrt(np.mean(residuals[~suspected] ** 2))), _ROUNDING)
+    far = suspected.copy()
+    far[suspected] = ~(np.abs(residuals[suspected]) <= _OUTLYING * scatter * np.sqrt(1 + leverage))
+    return far
