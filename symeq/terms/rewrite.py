@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 
-from symeq.terms.normal import normal, power_or_one
+from symeq.terms.normal import normal, power_or_one, scaled
 from symeq.terms.primitives import EXP
 from symeq.terms.trees import Call, Factor, Factors, Sum, Term, all_terms, inner_sums, replaced, total
 
@@ -102,6 +102,15 @@ def repivoted(tree: Sum) -> Iterator[Sum]:
                 bracket = total(Term(parts[at].coefficient / size, parts[at].factors, False), *rest)
                 factors = (*without(term.factors, place), factor._replace(base=bracket))
                 yield replaced(tree, term, Term(term.coefficient * power_or_one(size, factor.exponent), factors))
+
+
+def without_minus(term: Term) -> Term:
+    """With a leading minus sign moved into a bracket that is a difference, as in -(a - b) = b - a."""
+    for place, (base, exponent, free) in enumerate(term.factors if term.coefficient < 0 else ()):
+        if isinstance(base, Sum) and not free and exponent % 2 == 1 and any(t.coefficient < 0 for t in base.terms):
+            flipped = Factor(scaled(base, -1.0, False), exponent)
+            return Term(-term.coefficient, (*without(term.factors, place), flipped), term.free)
+    return term
 
 
 def nested_fractions(tree: Sum) -> int:

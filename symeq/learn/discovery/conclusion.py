@@ -20,7 +20,7 @@ from symeq.tables import listing
 from symeq.terms import trees
 from symeq.terms.normal import normal
 from symeq.terms.program import Program, Sample
-from symeq.terms.rewrite import nested_fractions, released, repivoted, shortest
+from symeq.terms.rewrite import nested_fractions, released, repivoted, shortest, without_minus
 from symeq.terms.trees import Sum, Term, total
 
 _RANKED, _RANKED_ON_MANY_ROWS, _MANY_ROWS = 15, 4, 20_000
@@ -96,7 +96,8 @@ class Conclusion:
         columns = len(self.symbols)
         tree = shortest(tree, lambda each: trees.cost(each, columns) + _NESTED_FRACTION * nested_fractions(each))
         options = [tree, *map(normal, repivoted(tree))]
-        return min(options, key=lambda each: (Fit.of(each, 1.0, columns).size, -_shifts(each)))
+        tree = min(options, key=lambda each: (Fit.of(each, 1.0, columns).size, -_shifts(each)))
+        return total(*map(without_minus, tree.terms))
 
     def _form(self, fit: Fit, tree: Sum, sample: Sample, scatter: Scatter) -> Form | None:
         program = Program(tree, sample)
