@@ -1,6 +1,8 @@
 """Observations as blocks of rows that can be read again, so that no step needs them all in memory."""
 
+import itertools
 import numbers
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,7 +12,7 @@ import numpy as np
 
 from symeq.arrays import Floats, Ints
 from symeq.errors import InputError
-from symeq.parallel import Runner
+from symeq.parallel import Runner, serial_blas
 from symeq.tables import Table, as_floats, as_numbers, listing
 
 Outcome = TypeVar("Outcome")
@@ -64,6 +66,8 @@ class ColumnRows:
     sigma: Column | None = None
     weights: Column | None = None
     skipped: tuple[int, ...] = ()
+    offset: int = 0
+    """The position of the first row, if these are part of a longer table."""
 
     @classmethod
     def of(
@@ -106,7 +110,7 @@ class ColumnRows:
             if ((weights := cut(self.weights)) < 0).any():
                 raise InputError(f"The weights in {self.weights[0]!r} must not be negative. Use 0 to skip a row.")
             scales = np.sqrt(weights)
-        block = Block(values, response, scales, np.arange(start, start + len(response)))
+        block = Block(values, response, scales, self.offset + np.arange(start, start + len(response)))
         usable = (scales > 0) & ~np.isnan(response) & ~np.isnan(values).any(axis=0)
         if self.skipped:
             usable &= ~np.isin(block.positions, self.skipped)
@@ -123,6 +127,56 @@ class ColumnRows:
         """Where the blanks are, for a message."""
         counts = {name: int(np.isnan(values).sum()) for name, values in (*self.variables, self.response)}
         return listing(sorted((name for name in counts if counts[name]), key=lambda name: -counts[name]))
+
+
+@dataclass(frozen=True, eq=False)
+class _Roles:
+    """Which columns of a partition play which part."""
+
+    columns: tuple[str, ...]
+    variables: tuple[str, ...]
+    response: str
+    sigma: Any
+    weights: Any
+    skipped: tuple[int, ...] = ()
+
+    def __call__(self, function: Callable[[Block], Outcome], partition: Any, offset: int) -> list[Outcome]:
+        if not len(partition):
+            return []
+        table = Table.read(partition, self.columns)
+        rows = ColumnRows.of(table, self.variables, (self.response, table.numbers(self.response)), self.sigma, self.weights)
+        with serial_blas():
+            return replace(rows, skipped=self.skipped, offset=offset).map(function)
+
+
+@dataclass(frozen=True, eq=False)
+class PartitionRows:
+    """The rows of a dask frame. Each partition is read where it lives, and only the outcomes travel."""
+
+    partitions: Sequence[Any]
+    offsets: tuple[int, ...]
+    roles: _Roles
+
+    @classmethod
+    def of(cls, table: Table, variables: Sequence[str], response: str, sigma: Any, weights: Any) -> "PartitionRows":
+        import dask
+
+        partitions = table.partitions.to_delayed()
+        lengths = dask.compute(*map(dask.delayed(len), partitions))
+        return cls(partitions, (0, *itertools.accumulate(lengths)), _Roles(table.names, tuple(variables), response, sigma, weights))
+
+    @property
+    def length(self) -> int:
+        return self.offsets[-1]
+
+    def map(self, function: Callable[[Block], Outcome]) -> list[Outcome]:
+        import dask
+
+        task = dask.delayed(partial(self.roles, function), name=f"symeq-{uuid.uuid4().hex}", pure=False, traverse=False)
+        return list(itertools.chain(*dask.compute(*map(task, self.partitions, self.offsets))))
+
+    def without(self, positions: Sequence[int]) -> "PartitionRows":
+        return replace(self, roles=replace(self.roles, skipped=(*self.roles.skipped, *positions)))
 
 
 def _thin(stride: int, block: Block) -> tuple[int, Block]:

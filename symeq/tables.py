@@ -1,5 +1,6 @@
 """What users pass, as checked columns. The only place that validates data."""
 
+import dataclasses
 import decimal
 import numbers
 import re
@@ -180,6 +181,8 @@ class Table:
     """False if the names were made up: x0, x1, ..."""
     index: Any = None
     """The pandas index, if there is one."""
+    partitions: Any = None
+    """The dask frame of which these are only the first rows, if there is one."""
 
     @classmethod
     def read(cls, data: Any, names: Sequence[Any] | None = None, prefix: str = "x") -> "Table":
@@ -205,6 +208,17 @@ class Table:
         if table.length == 0:
             raise InputError("The data has no rows.")
         return table
+
+    @classmethod
+    def read_lazily(cls, data: Any, names: Sequence[Any] | None = None) -> "Table":
+        """As `read`, but a dask frame stays where it is."""
+        import narwhals
+
+        if not narwhals.dependencies.is_dask_dataframe(data):
+            return cls.read(data, names)
+        head = data.head(_TEXT_SAMPLE, npartitions=1, compute=False).compute()
+        head = head if len(head) else data.head(1, npartitions=-1)
+        return dataclasses.replace(cls.read(head, names), partitions=data)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -240,6 +254,8 @@ class Table:
         """The name and the unchecked values of an argument that is a column's name or one value per row."""
         if self.is_name(given):
             return name_of(given), self.raw(name_of(given))
+        if self.partitions is not None:
+            raise InputError(f"With a dask frame, `{role}` must be the name of one of its columns.")
         if _is_single(given):
             raise InputError(f"`{role}` must be a column's name or one value per row, not {given!r}.")
         if hasattr(given, "columns") and len(given.columns) == 1:

@@ -47,8 +47,8 @@ def _linear(
     return list(general * sympy.Matrix(constants) + sympy.Matrix(rest))
 
 
-def _as_fraction(value: float) -> sympy.Rational:
-    return sympy.Rational(f"{float(value):.12g}")
+def _exact_if_whole(value: float) -> sympy.Expr:
+    return sympy.Integer(int(value)) if float(value).is_integer() else sympy.Float(float(value))
 
 
 def closed_form(
@@ -61,10 +61,13 @@ def closed_form(
     if linear and (inexact or len(states) > 2):
         return linear
     clock, plain = sympy.Symbol("t"), sympy.symbols(f"y:{len(states)}")
-    renamed = {time: clock, **dict(zip(states, plain, strict=True))}
-    renamed |= {number: _as_fraction(number) for number in system.atoms(sympy.Float)}
-    conditions = start and (_as_fraction(start[0]), [_as_fraction(value) for value in start[1]])
-    question = pickle.dumps((clock, list(plain), list(system.xreplace(renamed)), conditions))
+    conditions = sympy.Tuple(*map(_exact_if_whole, (start[0], *start[1]) if start else ()))
+    # sympy is far quicker with a positive symbol than with a float or a long fraction.
+    sizes = sorted({abs(number) for number in sympy.Tuple(system, conditions).atoms(sympy.Float)})
+    stand_ins = {size: sympy.Symbol(f"p{at}", positive=True) for at, size in enumerate(sizes)}
+    renamed = {time: clock, **dict(zip(states, plain, strict=True)), **stand_ins}
+    renamed |= {-size: -symbol for size, symbol in stand_ins.items()}
+    question = pickle.dumps((clock, list(plain), list(system.xreplace(renamed)), list(conditions.xreplace(renamed))))
     command = [sys.executable, "-P", str(Path(__file__).with_name("dsolve_worker.py"))]
     try:
         answer = subprocess.run(command, input=question, capture_output=True, timeout=time_limit, check=True).stdout
@@ -73,5 +76,5 @@ def closed_form(
             return linear
         when = f" within {time_limit:g} s" if isinstance(error, subprocess.TimeoutExpired) else ""
         raise SymeqError(f"sympy found no closed form{when}. Use simulate() for a numerical solution.") from None
-    paths = [path.xreplace({clock: time}) for path in pickle.loads(answer)]
-    return [path.evalf() for path in paths] if inexact else paths
+    restored = {clock: time} | {symbol: size for size, symbol in stand_ins.items()}
+    return [path.xreplace(restored) for path in pickle.loads(answer)]

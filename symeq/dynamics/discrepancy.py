@@ -14,6 +14,9 @@ from symeq.dynamics.proposals import Proposals
 from symeq.parallel import Runner
 from symeq.search.problem import Model, Problem
 
+# The factor costs this many nats, and takes this many unused terms to estimate.
+_PRICE, _FEWEST_SPARE = 2.0, 2
+
 
 def tolerant_proposals(strict: Proposals, offer: Offer, model: Model, runner: Runner) -> Proposals | None:
     """The search under that account, or None if the evidence prefers the strict one."""
@@ -29,4 +32,5 @@ def tolerant_proposals(strict: Proposals, offer: Offer, model: Model, runner: Ru
     tolerant = Proposals(inside, offer, model, runner)
     tolerant.look_everywhere()
     score = tolerant.best_score - 0.5 * (outside / variance + freedom * math.log(variance))
-    return tolerant if score > strict.best_score else None
+    spare = problem.terms - len(tolerant.best)
+    return tolerant if spare >= _FEWEST_SPARE and score > strict.best_score + _PRICE else None

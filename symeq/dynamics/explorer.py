@@ -23,6 +23,10 @@ _HOPELESS = 0.05
 _CLEAR_LEAD = 12.0
 # Rivals this close are polished too before the winner is named.
 _CLOSE = 4.0
+# A drift that gains fewer nats than this is chance, and is not reported.
+_CHANCE_DRIFT = 3.0
+# Terms count as traces of a systematic error only if steps stray by less than this share without them.
+_SMALL_ERROR = 0.1
 # With fewer readings than this, noise and drift are hard to tell apart.
 _FEW_READINGS = 200
 
@@ -83,14 +87,14 @@ class Explorer:
         stand_ins = (gain for other, gain in peak.proposals.gains().items() if not model <= set(other))
         return peak.polished.follows and max(stand_ins, default=-math.inf) < -_CLEAR_LEAD
 
-    def without_drift(self, polished: Polished) -> Polished | None:
+    def without_drift(self, polished: Polished, allowance: float = 0.0) -> Polished | None:
         """Noise and drift can stand in for each other, so their estimates may have settled on the wrong split."""
         estimate, size = polished.resumed, len(polished.drift_freedom)
         noise = estimate.noise.copy()
         noise[:size] = np.hypot(noise[:size], estimate.drift * math.sqrt(self.setting.typical_step / 2))
         calm = replace(estimate, noise=np.clip(noise, *self.setting.noise_range), drift=self.setting.lowest_drift)
         again = self.polish(calm, polished.model, _FIRST_ITERATIONS, polished.score)
-        return again if again and again.follows and again.score > polished.score else None
+        return again if again and again.follows and again.score > polished.score - allowance else None
 
     def improve(self, peak: Peak, start: Model) -> Polished | None:
         """A better model or a better estimate of this one, by the cheapest means that finds any."""
@@ -139,12 +143,16 @@ class Explorer:
     def conclude(self, peak: Peak) -> Identified:
         """Where errors are plainly systematic, drop the terms that only trace them."""
         polished, proposals = peak.polished, peak.proposals
+        leads = {model: score - polished.score for model, score in self.scores.items()}
+        if not polished.follows and not self.runner.expired:
+            polished = self.without_drift(polished, _CHANCE_DRIFT) or polished
         exact = polished.linearised.lowest_scale > 0.5 and np.isnan(self.setting.given_noise).all()
         if (exact or not polished.follows) and self.offer.free.any() and not self.runner.expired:
             tolerant = tolerant_proposals(proposals, self.offer, polished.model, self.runner)
             if tolerant and len(tolerant.best) < len(polished.model):
                 loose = replace(polished.resumed, drift=polished.resumed.drift * 3)
-                if sparse := self.polish(loose, tolerant.best, _ITERATIONS):
+                sparse = self.polish(loose, tolerant.best, _ITERATIONS)
+                allowed = np.maximum(_SMALL_ERROR, 2 * self.setting.straying(polished.estimate.drift))
+                if sparse and (self.setting.straying(sparse.estimate.drift) < allowed).all():
                     return Identified(sparse, tolerant, tolerant.posterior(sparse.model, {}), self.offer, self.setting)
-        leads = {model: score - polished.score for model, score in self.scores.items()}
         return Identified(polished, proposals, proposals.posterior(polished.model, leads), self.offer, self.setting)

@@ -11,19 +11,10 @@ import sympy
 from symeq.arrays import Floats, Ints
 from symeq.search.problem import Model
 from symeq.terms.design import Design
+from symeq.terms.functions import partial_derivative
 
 Entry = tuple[int, int, sympy.Expr]
 """(column, equation, expression): the column's weight moves that equation's rate by that expression."""
-
-
-@lru_cache(maxsize=100_000)
-def partial_derivative(expression: sympy.Expr, symbol: sympy.Symbol) -> sympy.Expr:
-    """For real arguments, and away from the jumps of functions such as sign."""
-    if symbol not in expression.free_symbols:
-        return sympy.S.Zero
-    real = {own: sympy.Dummy(real=True) for own in expression.free_symbols}
-    slope = expression.xreplace(real).diff(real[symbol]).replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
-    return slope.xreplace({dummy: own for own, dummy in real.items()})
 
 
 @dataclass(frozen=True, eq=False)

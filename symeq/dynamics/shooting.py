@@ -100,6 +100,10 @@ class Setting:
     def lowest_drift(self) -> Floats:
         return _FINEST_DRIFT * self.rate_sizes * math.sqrt(self.typical_step)
 
+    def straying(self, drift: Floats) -> Floats:
+        """A drift as a share of each state's typical step."""
+        return drift / (self.rate_sizes * math.sqrt(self.typical_step))
+
     @cached_property
     def freedom(self) -> int:
         """The readings, less those that only fix where each stretch starts."""

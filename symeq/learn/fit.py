@@ -53,7 +53,7 @@ def fit(
     """Find the most probable sum of terms behind `y`.
 
     Args:
-        X: An array of shape (rows, variables), a dict of columns, or a pandas or polars frame. Rows with a
+        X: An array of shape (rows, variables), a dict of columns, or a pandas, polars or dask frame. Rows with a
             blank in a used column are left out.
         y: One value per row, or the name of a column of X.
         basis: The candidate terms. By default, the monomials of all numeric columns up to degree 4, or less
@@ -98,12 +98,14 @@ def fit(
     if time_limit is not None:
         check_positive("time_limit", time_limit)
     runner = Runner.within(time_limit, executor)
-    table, correlation, labels = Table.read(X, names), None, None
+    streams = family == "gaussian" and noise_covariance is None
+    table, correlation, labels = (Table.read_lazily if streams else Table.read)(X, names), None, None
     if family != "gaussian":
         labels = Labels.read(table, y)
         table, y = labels.table, labels.codes
     if noise_covariance is not None:
         sigma, correlation = read_covariance(noise_covariance, table.length)
+    exclusive = list(exclusive)
     data, terms, required = read_problem(
         table, y, basis, Basis(require), sigma, weights, len(labels.classes) if labels else 0
     )

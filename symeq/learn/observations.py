@@ -8,7 +8,7 @@ import numpy as np
 import sympy
 
 from symeq.errors import InputError
-from symeq.rows import Block, ColumnRows, Rows, survey
+from symeq.rows import Block, ColumnRows, PartitionRows, Rows, survey
 from symeq.tables import Table, as_array, as_numbers, name_of
 
 # Rows kept for estimating the noise and checking the residuals.
@@ -44,17 +44,20 @@ class Observations:
         else:
             while name in table.columns:
                 name = "f" if name == "y" else name + "_"
+        lazy = table.partitions is not None
         if symbols is None:
-            symbols = [sympy.Symbol(variable) for variable in table.variables(excluding=taken)]
+            symbols = [sympy.Symbol(variable) for variable in table.variables(excluding=taken, keep_blank=lazy)]
             if not symbols:
                 raise InputError(f"The data has no numeric column to explain {name!r} with.")
         symbols = table.match(symbols)
         if any(symbol.name == name for symbol in symbols):
             raise InputError(f"The response {name!r} is also an input, so it would explain itself. Leave it out.")
-        rows = ColumnRows.of(table, [symbol.name for symbol in symbols], (name, response), sigma, weights)
+        names = [symbol.name for symbol in symbols]
+        held = ColumnRows.of(table, names, (name, response), sigma, weights)
+        rows: Rows = PartitionRows.of(table, names, name, sigma, weights) if lazy else held
         count, sample = survey(rows, _SAMPLE)
         if count < 2:
-            blanks = rows.blanks()
+            blanks = held.blanks()
             cause = f" The others have blanks, most of all in {blanks}." if blanks else ""
             raise InputError(f"{count} of the {rows.length:,} rows can be used, and a fit needs at least 2.{cause}")
         return cls(sympy.Symbol(name), symbols, table.names, rows, count, sample)

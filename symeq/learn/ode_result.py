@@ -63,7 +63,7 @@ def _doubts(setting: Setting, polished: Polished) -> list[str]:
             f"The samples of {listing(swamped.tolist())} look like noise. If it does vary, the sampling is too "
             "coarse or the noise too large to find its equation, whatever the probability says."
         ]
-    shares = polished.estimate.drift / (setting.rate_sizes * np.sqrt(setting.typical_step))
+    shares = setting.straying(polished.estimate.drift)
     if (straying := (polished.drift_freedom > DRIFT_FREEDOM) & (shares > _NEGLIGIBLE)).any():
         return [
             "No system in the basis follows the data down to its noise: the steps of "

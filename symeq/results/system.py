@@ -10,7 +10,6 @@ import sympy
 
 from symeq.arrays import Floats, frozen
 from symeq.dynamics.closed_form import closed_form
-from symeq.dynamics.field import partial_derivative
 from symeq.dynamics.fixed_points import FixedPoint, find_fixed_points
 from symeq.dynamics.invariants import find_invariants
 from symeq.dynamics.simulate import Rates, simulate
@@ -30,7 +29,7 @@ from symeq.results.system_arguments import read_drivers, read_schedule, read_spr
 from symeq.results.system_text import system_latex, system_summary, system_table
 from symeq.results.text import plot_label
 from symeq.tables import check_count, check_positive
-from symeq.terms.functions import Functions
+from symeq.terms.functions import Functions, partial_derivative
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

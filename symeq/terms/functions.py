@@ -13,6 +13,16 @@ from symeq.arrays import Floats
 from symeq.errors import InputError
 
 
+@lru_cache(maxsize=100_000)
+def partial_derivative(expression: sympy.Expr, symbol: sympy.Symbol) -> sympy.Expr:
+    """For real arguments, and away from the jumps of functions such as sign."""
+    if symbol not in expression.free_symbols:
+        return sympy.S.Zero
+    real = {own: sympy.Dummy(real=True) for own in sorted(expression.free_symbols, key=str)}
+    slope = expression.xreplace(real).diff(real[symbol]).replace(sympy.DiracDelta, lambda *_: sympy.S.Zero)
+    return slope.xreplace({dummy: own for own, dummy in real.items()})
+
+
 @lru_cache(maxsize=1024)
 def _compile(expressions: tuple[sympy.Expr, ...], symbols: tuple[sympy.Symbol, ...]) -> Callable[..., Any]:
     whole = sympy.Tuple(*expressions)
