@@ -144,7 +144,9 @@ class _Roles:
         if not len(partition):
             return []
         table = Table.read(partition, self.columns)
-        rows = ColumnRows.of(table, self.variables, (self.response, table.numbers(self.response)), self.sigma, self.weights)
+        rows = ColumnRows.of(
+            table, self.variables, (self.response, table.numbers(self.response)), self.sigma, self.weights
+        )
         with serial_blas():
             return replace(rows, skipped=self.skipped, offset=offset).map(function)
 
@@ -163,7 +165,11 @@ class PartitionRows:
 
         partitions = table.partitions.to_delayed()
         lengths = dask.compute(*map(dask.delayed(len), partitions))
-        return cls(partitions, (0, *itertools.accumulate(lengths)), _Roles(table.names, tuple(variables), response, sigma, weights))
+        return cls(
+            partitions,
+            (0, *itertools.accumulate(lengths)),
+            _Roles(table.names, tuple(variables), response, sigma, weights),
+        )
 
     @property
     def length(self) -> int:

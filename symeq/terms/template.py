@@ -7,15 +7,11 @@ import numpy as np
 import sympy
 
 from symeq.arrays import Flags, Floats
-from symeq.terms.functions import Functions
+from symeq.terms.functions import Functions, partial_derivative
 
 
 def slopes(expr: sympy.Expr, symbols: Sequence[sympy.Symbol]) -> tuple[sympy.Expr, ...]:
-    """The derivatives, with every symbol taken as real so that Abs, Max and steps have them too."""
-    real = {symbol: sympy.Dummy(real=True) for symbol in sorted(expr.free_symbols | set(symbols), key=str)}
-    back, inner = {dummy: symbol for symbol, dummy in real.items()}, expr.xreplace(real)
-    derivatives = (inner.diff(real[symbol]).replace(sympy.DiracDelta, lambda *_: sympy.S.Zero) for symbol in symbols)
-    return tuple(derivative.xreplace(back) for derivative in derivatives)
+    return tuple(partial_derivative(expr, symbol) for symbol in symbols)
 
 
 @dataclass(frozen=True, eq=False)
