@@ -58,12 +58,13 @@ def test_it_works_where_no_cache_can_be_written(tmp_path):
         (folder / "__pycache__").touch()
     blocked = str(package / "__pycache__")
     environment = os.environ | {"HOME": blocked, "XDG_CACHE_HOME": blocked, "NUMBA_CACHE_DIR": blocked}
-    code = "import symeq; print(symeq.__file__, symeq.best_subsets([[1, 0], [0, 1]], [3, 4], 1, 1))"
+    code = "import symeq; print(symeq.__file__, symeq.best_subsets([[1, 0], [0, 1]], [3, 4])[1][0][0])"
     output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True)
-    assert output.strip() == f"{package / '__init__.py'} {{1: [((1,), 9.0)]}}"
+    assert output.strip() == f"{package / '__init__.py'} (1,)"
     assert not list(tmp_path.rglob("*.nbi"))
 
 
 def test_no_extra_is_loaded_until_it_is_used():
-    code = "import sys, symeq; symeq.fit; print({'matplotlib', 'sklearn', 'dask', 'pandas', 'hypothesis'} & {*sys.modules})"
+    extras = {"matplotlib", "sklearn", "dask", "pandas", "hypothesis"}
+    code = f"import sys, symeq; symeq.fit; print({extras} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

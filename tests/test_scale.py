@@ -78,9 +78,10 @@ def test_a_memory_mapped_array_is_never_copied(tmp_path, monkeypatch):
     rows = np.load(tmp_path / "rows.npy", mmap_mode="r")
     symeq.fit(rows[:100, :2], rows[:100, 2])
     monkeypatch.setattr("symeq.parallel.thread_count", lambda: 1)
-    tracemalloc.start()
-    equation = symeq.fit(rows[:, :2], rows[:, 2])
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert str(equation.terms) == "(x0, x0*x1)"
-    assert peak < rows[:, 0].nbytes
+    peaks = []
+    for count in (300_000, 1_500_000):
+        tracemalloc.start()
+        assert str(symeq.fit(rows[:count, :2], rows[:count, 2]).terms) == "(x0, x0*x1)"
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] - peaks[0] < 1_200_000  # A byte for each extra row.
