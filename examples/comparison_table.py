@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from benchmarks.common import DATA, print_table
 from sklearn.feature_selection import SequentialFeatureSelector
-from sklearn.linear_model import LarsCV, LassoCV, LinearRegression, OrthogonalMatchingPursuitCV, RidgeCV
+from sklearn.linear_model import Lars, LassoCV, LinearRegression, OrthogonalMatchingPursuitCV, RidgeCV
+from sklearn.model_selection import GridSearchCV
 
 import symeq
 
@@ -39,7 +40,8 @@ def coefficients_by_method(X, y):
     yield "Stepwise", LinearRegression().fit(X * kept, y).coef_ * kept
     yield "Ridge", RidgeCV(np.logspace(-3, 3, 25)).fit(X, y).coef_
     yield "Lasso", LassoCV(max_iter=5000).fit(X, y).coef_
-    yield "LARS", LarsCV().fit(X, y).coef_
+    # LarsCV follows the path to its end, where it breaks down on these collinear lags.
+    yield "LARS", GridSearchCV(Lars(), {"n_nonzero_coefs": range(2, 41, 2)}).fit(X, y).best_estimator_.coef_
     yield "Orthogonal matching pursuit", OrthogonalMatchingPursuitCV().fit(X, y).coef_
 
 
