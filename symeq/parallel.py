@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -43,8 +43,22 @@ class Runner:
         if self.executor is not None:
             return list(self.executor.map(function, items))
         # A pool per call, rather than a shared one, survives forks and concurrent callers.
-        with ThreadPoolExecutor(min(thread_count(), len(items))) as pool:
-            return list(pool.map(function, items))
+        abandoned = threading.Event()
+        threads = min(thread_count(), len(items))
+        with ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "abandoned", abandoned)) as pool:
+            try:
+                return list(pool.map(function, items))
+            finally:
+                abandoned.set()
+
+
+_worker = threading.local()
+
+
+def stop_if_abandoned() -> None:
+    """For long items to call now and then: Ctrl-C reaches only the main thread, which then waits for them."""
+    if hasattr(_worker, "abandoned") and _worker.abandoned.is_set():
+        raise CancelledError
 
 
 @cache

@@ -11,6 +11,7 @@ from symeq.arrays import Flags, Floats
 from symeq.errors import InputError
 from symeq.jit import kernel, subroutine
 from symeq.learn.noise import CorrelatedNoise, NoiseModel, whitened
+from symeq.parallel import stop_if_abandoned
 from symeq.rows import Block, Rows
 from symeq.search.problem import EXACT_RSS, Problem, compress, merge
 from symeq.terms.design import Design
@@ -41,6 +42,7 @@ def _compress_block(design: Design, noise: NoiseModel, block: Block) -> tuple[Fl
         whole = np.vstack(whitened(design, noise, block))
         log_jacobian += noise.log_jacobian(block.positions)
     for start in range(0, len(block), tile):
+        stop_if_abandoned()
         part = slice(start, start + tile)
         stacked = np.empty((width, len(factor) + len(scales[part])))
         stacked[:, : len(factor)] = factor.T
