@@ -40,7 +40,7 @@ def coefficients_by_method(X, y):
     yield "Stepwise", LinearRegression().fit(X * kept, y).coef_ * kept
     yield "Ridge", RidgeCV(np.logspace(-3, 3, 25)).fit(X, y).coef_
     yield "Lasso", LassoCV(max_iter=5000).fit(X, y).coef_
-    # LarsCV follows the path to its end, where it breaks down on these collinear lags.
+    # Choosing the number of steps does better than LarsCV on these collinear lags.
     yield "LARS", GridSearchCV(Lars(), {"n_nonzero_coefs": range(2, 41, 2)}).fit(X, y).best_estimator_.coef_
     yield "Orthogonal matching pursuit", OrthogonalMatchingPursuitCV().fit(X, y).coef_
 

@@ -1,4 +1,9 @@
-"""Forecasting: day-ahead load against dense ridge, and the Silverbox circuit against SysIdentPy's FROLS."""
+"""Forecasting: day-ahead load against dense ridge, and the Silverbox circuit against SysIdentPy's FROLS.
+
+An argument names a CSV file of the R package fpp2's `elecdemand`, to try half-hourly load as well.
+"""
+
+import sys
 
 import numpy as np
 import pandas as pd
@@ -71,5 +76,9 @@ if __name__ == "__main__":
     energy = pd.read_csv(DATA / "real" / "strijov_energy_hourly.csv", parse_dates=["time"], index_col="time")
     energy = energy[: len(energy) // 24 * 24]
     day_ahead(energy.consumption, energy.temperature, 24, 365)
+    for path in sys.argv[1:]:
+        victoria = pd.read_csv(path)
+        victoria.index = pd.date_range("2014-01-01", periods=len(victoria), freq="30min")
+        day_ahead(victoria.Demand, victoria.Temperature, 48, 90)
     header = ["Lags", "max_terms", "Terms", "One step (mV)", "Free run (mV)", "FROLS one step", "FROLS free run"]
     print_table(header, [silverbox(lags, max_terms) for lags in (2, 3, 4) for max_terms in (7, 10, None)])
