@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import symeq
 from symeq.parallel import Runner
 from symeq.search.exact import search_size
-from symeq.search.local import backward_order
+from symeq.search.local import backward_order, single_moves
 from symeq.search.problem import Problem
 from symeq.search.space import Constraints, Leaders
 
@@ -95,6 +95,15 @@ def test_dependent_subsets_are_not_listed_and_exact_fits_end_the_search():
     for size, subsets in found.items():
         assert len(subsets) == 20
         assert all(np.linalg.matrix_rank(K[:, list(subset)]) == size for subset, _ in subsets)
+
+
+def test_single_moves_equal_refitting():
+    K, y = random_problem(4, 30, 9, 0.3, 0.1)
+    model, entering = [1, 4, 7], [0, 2, 8]
+    kept = [[4, 7], [1, 7], [1, 4], model]
+    expected = [[residual_length(K, y, [*rest, new]) ** 2 / (y @ y) for new in entering] for rest in kept]
+    problem = Problem.from_factor(np.column_stack([K, y]), 30)
+    assert single_moves(problem, np.array(model), np.array(entering)) == pytest.approx(np.array(expected))
 
 
 def test_backward_order_equals_repeated_refitting():

@@ -29,7 +29,7 @@ def _linear(
     matrix, offset = np.array(slopes, np.float64), np.array(offsets, np.float64).ravel()
     rest = np.linalg.lstsq(matrix, -offset)[0]
     values, vectors = np.linalg.eig(matrix)
-    if np.linalg.cond(vectors) > _DEFECTIVE or not np.allclose(matrix @ rest, -offset, rtol=1e-9, atol=0):
+    if np.linalg.cond(vectors) > _DEFECTIVE or np.linalg.norm(matrix @ rest + offset) > 1e-9 * np.linalg.norm(offset):
         return None
     elapsed, modes = time - (start[0] if start else 0), []
     for value, vector in zip(values.astype(complex).tolist(), vectors.astype(complex).T, strict=True):

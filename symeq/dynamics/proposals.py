@@ -14,6 +14,7 @@ from symeq.dynamics.shooting import Linearised
 from symeq.parallel import Runner
 from symeq.search.dependence import duplicates, independent_columns
 from symeq.search.exact import search_size
+from symeq.search.local import single_moves
 from symeq.search.problem import Model, Problem
 from symeq.search.scs import WINDOW, Family, Plan, rss_cap, semi_comprehensive_search
 from symeq.search.space import Constraints, Leaders, measure
@@ -21,7 +22,8 @@ from symeq.search.space import Constraints, Leaders, measure
 # Up to this many columns all equations are searched together. Beyond, one by one, then their best terms together.
 _JOINT_COLUMNS = 160
 _BUDGET, _TOP = 3e7, 8
-_CLIMBS = 8
+# Steps of a climb, and how many of the best-fitting additions and swaps each one scores.
+_CLIMBS, _MOST_MOVES = 8, 200
 # The shortlist takes this many stand-ins for each term of the model, and this many additions.
 _STAND_INS, _ADDITIONS = 3, 8
 _LONGEST_SHORTLIST = 80
@@ -53,42 +55,44 @@ class Proposals:
         self._rss: dict[Model, float] = {}
         self._record(np.array([self._current], np.int64), keep=True)
 
-    def _record(self, models: Ints, keep: bool = False) -> Floats:
-        """Score those models that could come near the best. Returns every model's rss."""
+    def _is_near(self, size: int, rss: Floats) -> Flags:
+        """Whether models of this size could come near the best."""
+        return self._judge.bound((), size, np.clip(rss, 1e-300, 1.0)) > self._scores[self._best] - 2 * WINDOW
+
+    def _record(self, models: Ints, keep: bool = False) -> None:
         models = np.sort(models, axis=1)
         rss = measure(self.linearised.problem, Constraints(), models)
-        kept = np.isfinite(rss)
-        if not keep:
-            kept[kept] = self._judge.bound((), models.shape[1], rss[kept]) > self._scores[self._best] - 2 * WINDOW
+        kept = np.isfinite(rss) & (keep or self._is_near(models.shape[1], rss))
         if kept.any():
             keys, scores = list(map(tuple, models[kept].tolist())), self._judge.score(models[kept], rss[kept])
             self._scores.update(zip(keys, scores.tolist(), strict=True))
             self._rss.update(zip(keys, rss[kept].tolist(), strict=True))
             self._best = max(self._best, keys[np.argmax(scores)], key=self._scores.__getitem__)
-        return rss
 
     def _climb(self) -> Flags:
         """Single moves by the true score. Returns a shortlist: the best model and its likeliest changes."""
         equations, shortlist = self._offer.equations, np.zeros_like(self._free)
         for _ in range(_CLIMBS):
-            start, model = self._best, np.array(self._best, np.int64)
+            start, model, size = self._best, np.array(self._best, np.int64), len(self._best)
             shortlist[:] = False
             shortlist[model] = True
             outside = np.flatnonzero(self._free & ~shortlist)
-            rss = self._record(np.column_stack([np.tile(model, (len(outside), 1)), outside]))
-            shortlist[outside[np.argsort(rss)[:_ADDITIONS]]] = True
-            places = np.flatnonzero(self._free[model])
-            self._record(
-                np.array([np.delete(model, place) for place in places], np.int64).reshape(
-                    len(places), max(len(model) - 1, 0)
-                )
-            )
-            leaving, entering = np.nonzero(equations[model[places], None] == equations[outside])
-            swaps = np.tile(model, (len(leaving), 1))
-            swaps[np.arange(len(swaps)), places[leaving]] = outside[entering]
-            order = np.lexsort((self._record(swaps), leaving))
-            ranks = np.arange(len(order)) - np.searchsorted(leaving, leaving)
-            shortlist[outside[entering[order[ranks < _STAND_INS]]]] = True
+            moves = single_moves(self.linearised.problem, model, outside)
+            allowed = self._free[model, None] & (equations[model, None] == equations[outside])
+            swaps, additions = np.where(allowed, moves[:-1], np.inf), moves[-1]
+            stand_ins = np.argsort(swaps, axis=1)[:, :_STAND_INS]
+            shortlist[outside[stand_ins[np.isfinite(np.take_along_axis(swaps, stand_ins, axis=1))]]] = True
+            added = np.argsort(additions)[:_MOST_MOVES]
+            shortlist[outside[added[:_ADDITIONS]]] = True
+            added = added[self._is_near(size + 1, additions[added])]
+            leaving, entering = np.divmod(np.argsort(swaps, axis=None)[:_MOST_MOVES], max(len(outside), 1))
+            near = allowed[leaving, entering] & self._is_near(size, swaps[leaving, entering])
+            swapped = np.tile(model, (near.sum(), 1))
+            swapped[np.arange(len(swapped)), leaving[near]] = outside[entering[near]]
+            self._record(np.column_stack([np.tile(model, (len(added), 1)), outside[added]]))
+            self._record(swapped)
+            if deleted := [np.delete(model, place) for place in np.flatnonzero(self._free[model])]:
+                self._record(np.array(deleted))
             if self._best == start or self._runner.expired:
                 break
         return shortlist

@@ -192,6 +192,8 @@ def _tangent(setting: Setting, estimate: Estimate, field: Field, columns: Model,
 def _tiles(setting: Setting, estimate: Estimate, width: int) -> list[slice]:
     count, size = estimate.states.shape
     length = max(int(_TILE_CELLS / ((width + size * size) * max(size, 4 * estimate.substeps.mean()))), 64)
+    # Each tile is factored together with the triangle so far, so it should have more rows than that.
+    length = max(length, 3 * width // size)
     return [slice(start, min(start + length, count)) for start in range(0, count, length)]
 
 

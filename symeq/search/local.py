@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from symeq.arrays import Floats, Ints
+from symeq.arrays import Floats, Ints, norms
 from symeq.jit import kernel
 from symeq.search.dependence import independent_columns
 from symeq.search.lanes import lane_matrix
@@ -15,6 +15,8 @@ from symeq.search.space import Constraints, Leaders, Space, entry_limit, offer, 
 _CANCELLATION = 1e-12
 # Swaps nearly always settle within three rounds.
 _SWAP_ROUNDS = 12
+# More swaps are measured than the list can hold, since constraints may reject some.
+_SWAPS_PER_PLACE = 3
 
 
 @kernel
@@ -41,11 +43,30 @@ def _offer_additions(
                 offer(space, leaders, model)
 
 
+def single_moves(problem: Problem, model: Ints, entering: Ints) -> Floats:
+    """The rss with column entering[j] in place of model[i], from one factorisation. The last row only adds it.
+
+    The values may be low by rounding, and ignore constraints, so they serve to screen. `model` is independent.
+    """
+    basis, triangle = np.linalg.qr(problem.columns[model, : problem.height].T)
+    others = problem.columns[np.append(entering, problem.terms), : problem.height]
+    along = others @ basis
+    others -= along @ basis.T
+    # Deleting a column frees the one direction of the model's span that is orthogonal to all its other columns.
+    freed = np.linalg.inv(triangle)
+    shares = np.zeros((len(model) + 1, len(others)))
+    shares[:-1] = (freed / norms(freed.T)[:, None]) @ along.T
+    squares = np.einsum("ij,ij->i", others, others) + shares**2
+    overlaps = others[:-1] @ others[-1] + shares[:, :-1] * shares[:, -1:]
+    usable = squares[:, :-1] > DEPENDENT**2
+    return np.where(usable, squares[:, -1:] * (1 - _CANCELLATION) - overlaps**2 / (squares[:, :-1] + 1e-300), np.inf)
+
+
 class Neighbours:
     """Improves lists of leaders by single moves among `candidates`, always keeping the required columns."""
 
     def __init__(self, problem: Problem, constraints: Constraints, candidates: Ints, largest: int) -> None:
-        self._candidates = candidates
+        self._problem, self._candidates = problem, candidates
         self._required = np.zeros(problem.terms, np.bool_)
         self._required[list(constraints.required)] = True
         self._space = Space.of(problem, constraints, largest)
@@ -75,7 +96,12 @@ class Neighbours:
             if best.tobytes() in self._swapped or not np.isfinite(leaders.rss[0]):
                 return
             self._swapped.add(best.tobytes())
-            self.add(leaders, self.deletions(best))
+            rss = single_moves(self._problem, best, self._candidates)[:-1]
+            leaving, entering = np.nonzero((rss < leaders.rss[-1]) & ~self._required[best, None])
+            order = np.argsort(rss[leaving, entering], kind="stable")[: _SWAPS_PER_PLACE * len(leaders.rss)]
+            models = np.tile(best, (len(order), 1))
+            models[np.arange(len(order)), leaving[order]] = self._candidates[entering[order]]
+            self.offer(leaders, models)
 
 
 def backward_order(problem: Problem, required: Model, candidates: Ints) -> Ints:

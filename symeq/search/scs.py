@@ -26,6 +26,8 @@ _FAR_SHARE = 0.1
 _SUBSETS_PER_WORK = 20
 # Past this many candidates, one node of the exact search outgrows the budget.
 _WIDEST_EXACT = 1000
+# Multiply-adds for growing the leaders of one size. Large problems grow fewer of them.
+_GUESS_WORK = 1e7
 _SMALLEST_RSS = 1e-32
 _CAP_GRID, _CAP_ROUNDS = np.linspace(0, 1, 17), 9
 
@@ -98,6 +100,7 @@ class _Lineage:
         self.sizes = range(len(self.required), min(plan.largest, len(self.required) + len(self.candidates)) + 1)
         self.neighbours = Neighbours(problem, self.constraints, self.candidates, plan.largest)
         self.leaders = {size: Leaders.empty(plan.top, size) for size in self.sizes}
+        self._cells = problem.columns.size
         self._extended: dict[int, bytes] = {}
         if family.seed and len(family.seed) in self.sizes:
             self.neighbours.offer(self.leaders[len(family.seed)], np.array([family.seed], np.int64))
@@ -108,7 +111,7 @@ class _Lineage:
         if size == self.sizes.start:
             self.neighbours.offer(leaders, np.array([self.required], np.int64))
             return
-        parents = self.leaders[size - 1].found().models
+        parents = self.leaders[size - 1].found().models[: max(2, int(_GUESS_WORK / (size * self._cells)))]
         if size == self.sizes.start + 1:  # The required columns may break a sign rule until one is added.
             parents = np.array([self.required], np.int64)
         if self._extended.get(size) != parents.tobytes():

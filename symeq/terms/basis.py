@@ -26,7 +26,7 @@ def as_term(value: Any) -> sympy.Expr:
     if isinstance(value, numbers.Real | sympy.Number) and value != 0:
         return sympy.S.One
     if isinstance(value, sympy.Expr) and value != 0 and value.is_commutative:
-        return value if value.free_symbols else sympy.S.One
+        return sympy.S.One if value.is_number else value
     raise InputError(f"{value!r} is not a term. Give a sympy expression, a column's name, or 1 for the constant.")
 
 
