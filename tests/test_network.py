@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import scipy
@@ -65,3 +67,8 @@ def test_bad_input():
         fit_network(X, X["u"] ** 2, units=500)
     with pytest.raises(InputError, match="two classes"):
         fit_network(X, ["same"] * 300, family="binomial")
+
+
+def test_the_stored_network_still_loads():
+    predicted = load(Path(__file__).parent / "stored" / "network.json").predict({"x": [1, 2]})
+    assert predicted == pytest.approx([2.013930414036519, 2.394463920763253], rel=1e-13)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import sympy
@@ -87,3 +89,10 @@ def test_bad_input(prior):
         learn_structure([(X, y, a * z)])
     with pytest.raises(InputError, match="1 variables, but the data has 2"):
         discover(X | {"z": y[::-1]}, y, prior=prior)
+
+
+def test_the_stored_results_still_load():
+    stored, grid = Path(__file__).parent / "stored", np.linspace(0, 5, 30)
+    assert load(stored / "link_matrix.json")["times", "sin"] == 1
+    chances = load(stored / "structure_prior.json").links({"x": grid}, np.sin(2 * grid))
+    assert chances["*", "sin"] == pytest.approx(0.8059231172251449, rel=1e-9)

@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -144,3 +145,14 @@ def test_a_law_prints_saves_and_pickles(saturating, tmp_path):
     for copy in (load(tmp_path / "law.json"), pickle.loads(pickle.dumps(law))):
         assert (copy.expr, copy.latex(), copy.summary()) == (law.expr, law.latex(), law.summary())
     assert r"\frac" in law.latex() and "Pruned: c." in law.summary()
+
+
+def test_the_stored_law_still_loads():
+    predicted = load(Path(__file__).parent / "stored" / "law.json").predict({"x": [1, 2]})
+    assert predicted == pytest.approx([2.004750822873326, 2.4062454418350177], rel=1e-13)
+
+
+def test_a_kink_has_intervals():
+    X, y = sample(lambda x: 2 * np.abs(x - 2))
+    lower, upper = fit_template(a * abs(x - b), X, y).predict_interval({"x": [3.0]})
+    assert 1.9 < lower[0] < 2 < upper[0] < 2.1

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 from common import print_table, timed
 from known_laws import feynman, parse, textbook
-from operon_peer import operon_front
+from operon_peer import operon_formula
 from true_form import has_true_form
 
 from symeq.learn.discover import discover
@@ -20,10 +20,11 @@ def run_symeq(law, X, y):
     return has_true_form(found.expr, law), seconds
 
 
-def judge_operon(law, formulas):
-    """Operon wraps every model in a scale and an offset, so spare terms are not held against it."""
-    verdicts = [has_true_form(parse(formula, law.ranges), law, spare_terms=True) for formula in formulas]
-    return verdicts[0], any(verdicts)
+def judge_operon(law, formula):
+    """By the same rule, except that the offset that Operon always adds may go; and with any spare terms allowed."""
+    expr = parse(formula, law.ranges)
+    lenient = has_true_form(expr, law, spare_terms=True)
+    return lenient and (has_true_form(expr.as_coeff_Add()[1], law) or has_true_form(expr, law)), lenient
 
 
 def main():
@@ -37,13 +38,13 @@ def main():
     for noise in options.noise:
         samples = [(law, *law.sample(1000, noise)) for law in laws]
         if options.operon:
-            verdicts = [judge_operon(law, operon_front(X, y, SECONDS)) for law, X, y in samples]
+            verdicts = [judge_operon(law, operon_formula(X, y, SECONDS)) for law, X, y in samples]
             rows.append([noise, len(laws), *np.sum(verdicts, axis=0)])
             continue
         right, seconds = zip(*(run_symeq(*sample) for sample in samples), strict=True)
         missed = ", ".join(law.name for law, found in zip(laws, right, strict=True) if not found)
         rows.append([noise, len(laws), sum(right), f"{np.median(seconds):.2f}", f"{max(seconds):.1f}", missed])
-    own = ["Its choice", "Anywhere on its front"] if options.operon else ["True form", "Median s", "Most s", "Missed"]
+    own = ["True form", "With spare terms"] if options.operon else ["True form", "Median s", "Most s", "Missed"]
     print_table(["Noise", "Laws", *own], rows)
 
 

@@ -5,8 +5,8 @@ import numpy as np
 SYMBOLS = "add,sub,mul,div,sqrt,square,exp,log,sin,cos,tanh,asin,constant,variable"
 
 
-def operon_front(X, y, seconds):
-    """The formulas of its front of error against length, the one it selects first."""
+def operon_formula(X, y, seconds):
+    """The formula that it selects from its front of error against length."""
     from pyoperon.sklearn import SymbolicRegressor
 
     regressor = SymbolicRegressor(
@@ -22,5 +22,4 @@ def operon_front(X, y, seconds):
         n_threads=1,
         random_state=0,
     ).fit(np.asfortranarray(np.column_stack(list(X.values()))), y)
-    trees = [regressor.model_, *(model["tree"] for model in regressor.pareto_front_)]
-    return [regressor.get_model_string(tree, 12, list(X)).replace("^", "**") for tree in trees]
+    return regressor.get_model_string(regressor.model_, 12, list(X)).replace("^", "**")

@@ -13,7 +13,7 @@ from symeq.learn.structure import learn_structure, link_matrix
 
 # Each member adds two or three of these, as in w1 cos(w2 x + w3) + w4 x + w5 ln(w6 x + w7) + w8.
 PIECES = ["cos({fast}*x+{phase})", "0.3*x", "log({slow}*x+0.3)", "3*exp(-{slow}*x)", "2*tanh({slow}*(x-{middle}))"]
-SOLVED, HELD_OUT, ROWS, BUDGET = 400, 40, 200, 2000
+SOLVED, HELD_OUT, ROWS, BUDGET = 400, 25, 200, 1200
 
 
 def member(seed):

@@ -36,6 +36,7 @@ _CONTENDER = 15.0
 # Parents are chosen in three ways, each with a third of the work: the best, those near the front, and the simplest.
 _STRICTNESS = (math.inf, 15.0, 2.0)
 _APPROXIMATION_ROWS = 30
+_LAST_DIGIT = 1e-28
 _REWEIGHTING_GAIN, _MOST_REWEIGHTINGS, _KEPT_ON_REWEIGHTING = 4.0, 8, 60
 # Once the residuals are noise, the fits spent on looking for a better form double with every so much complexity.
 _PATIENCE, _PATIENCE_DOUBLING, _MOST_PATIENCE = 80, 6.0, 6000
@@ -266,7 +267,8 @@ class Search:
         """Whether the best fit leaves only noise, and a better form has been sought for long enough."""
         best, waited = self.best, self._effort.fits - self._improved_at
         if best.rss <= EXACT:
-            # Many free numbers can imitate a smooth function to rounding, but few cannot.
-            return best.size <= 1 or (best.key in self._expanded and waited >= 3**best.size)
+            # Many free numbers can imitate a smooth function to ten digits, but hardly to the last one.
+            last_digit = np.sum((self._residuals(best) * self._judge.sample.weights) ** 2) < _LAST_DIGIT
+            return best.size <= 1 or (best.key in self._expanded and (bool(last_digit) or waited >= 3**best.size))
         patience = min(_PATIENCE * 2 ** (best.complexity / _PATIENCE_DOUBLING), _MOST_PATIENCE)
         return waited >= patience and not self._misfits()

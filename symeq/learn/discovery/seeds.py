@@ -18,7 +18,7 @@ from symeq.terms.program import Sample
 from symeq.terms.trees import ONE, Factor, Factors, Sum, Term, call, total
 
 _RESPONSE_POWERS = (1.0, -1.0, 2.0, -2.0)
-_DICTIONARY, _RATIONAL_DICTIONARY, _MOST_TERMS = 160, 60, 6
+_DICTIONARY, _RATIONAL_DICTIONARY, _MOST_TERMS = 160, 80, 6
 _SEARCH_BUDGET = 2e7
 _PLAIN_FACTOR = 0.07
 _FIRST_FACTORS, _SECOND_FACTORS = 8, 2
@@ -116,8 +116,8 @@ def transformed_sums(atoms: Atoms, prefactor: Factors, done: frozenset[int], run
     sign = 1.0 if ratio @ weights**2 >= 0 else -1.0
     ratio, one_sign = sign * ratio, np.mean(sign * ratio > 0) > 0.8
 
-    def bracket(chosen: Sequence[tuple[int, float]], shift: int = 0) -> Sum:
-        return total(*(Term(coefficient, terms[at - shift]) for at, coefficient in chosen))
+    def bracket(chosen: Sequence[tuple[int, float]]) -> Sum:
+        return total(*(Term(coefficient, terms[at]) for at, coefficient in chosen))
 
     for power in _RESPONSE_POWERS:
         if abs(power) == 2 and not one_sign:
@@ -126,18 +126,24 @@ def transformed_sums(atoms: Atoms, prefactor: Factors, done: frozenset[int], run
         levers = weights * size ** (1 - power)
         target = levers * ratio**2 if power == 2 else weights * ratio
         for chosen in _best_sums(terms, columns * levers, target, runner):
-            inside = Term(sign, (Factor(bracket(chosen), 1 / power),))
-            yield bracket(chosen) if power == 1 and not prefactor else total(Term(sign, prefactor + inside.factors))
+            plain = power == 1 and not prefactor
+            yield bracket(chosen) if plain else total(Term(sign, (*prefactor, Factor(bracket(chosen), 1 / power))))
     if one_sign and EXP in atoms.primitives:
         levers = weights * np.maximum(ratio, 0.0)
         for chosen in _best_sums(terms, columns * levers, levers * np.log(np.maximum(ratio, 1e-300)), runner):
             yield total(Term(sign, (*prefactor, Factor(call(EXP, bracket(chosen))))))
-    # y = P / (1 + Q) is linear as y = P - y Q. Whole positive powers keep Q from imitating -1.
-    whole = [at for at, each in enumerate(terms) if all(isinstance(b, int) and p >= 1 for b, p, _ in each)]
-    terms, columns = [terms[at] for at in whole[:_RATIONAL_DICTIONARY]], columns[whole[:_RATIONAL_DICTIONARY]]
-    both = np.vstack([columns, -ratio * columns[1:]]) * weights
-    for chosen in _best_sums(terms + terms[1:], both, ratio * weights, runner):
-        above = bracket([each for each in chosen if each[0] < len(terms)])
-        below = bracket([each for each in chosen if each[0] >= len(terms)], len(terms) - 1)
-        if above.terms and below.terms:
-            yield total(Term(sign, (*prefactor, Factor(above), Factor(total(ONE, *below.terms), -1.0))))
+    # y = P / (1 + Q) is linear as y = P - y Q. Signed powers let Q imitate -1 in noisy data, so both are tried.
+    for signed in (False, True):
+        whole = [
+            at
+            for at, each in enumerate(terms)
+            if all(type(b) is int and p % 1 == 0 and (signed or p > 0) for b, p, _ in each)
+        ]
+        whole = whole[:_RATIONAL_DICTIONARY]
+        both = np.vstack([columns[whole], -ratio * columns[whole[1:]]]) * weights
+        places = whole + whole[1:]
+        for chosen in _best_sums([terms[at] for at in places], both, ratio * weights, runner):
+            above = bracket([(places[at], weight) for at, weight in chosen if at < len(whole)])
+            below = bracket([(places[at], weight) for at, weight in chosen if at >= len(whole)])
+            if above.terms and below.terms:
+                yield total(Term(sign, (*prefactor, Factor(above), Factor(total(ONE, *below.terms), -1.0))))
