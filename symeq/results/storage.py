@@ -15,6 +15,8 @@ from symeq.version import __version__
 _FORMAT, _FORMAT_VERSION = "symeq", 1
 # Far beyond any readable equation, and far within what sympy's recursive printers can follow.
 _DEEPEST = 100
+# A system with a million samples of ten states takes half of this.
+_LARGEST_FILE = 250_000_000
 _UPGRADE = "Upgrade symeq to load it."
 
 
@@ -42,11 +44,14 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
     except ValueError as error:
         raise InputError(f"This result cannot be saved: {error}. Pickle it instead.") from error
     header = {"format": _FORMAT, "version": _FORMAT_VERSION, "written_by": __version__, "sha256": _checksum(content)}
+    text = json.dumps(header | content, allow_nan=False) + "\n"
+    if len(text) > _LARGEST_FILE:
+        raise InputError(f"This result needs {len(text):,} bytes, and the limit is {_LARGEST_FILE:,}. Pickle it.")
     target = Path(path).resolve()
     draft = target.with_name(f".symeq-{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("x", encoding="ascii") as file:
-            file.write(json.dumps(header | content, allow_nan=False) + "\n")
+            file.write(text)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -58,7 +63,10 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The result that `save` wrote to this file, which predicts the same to the last bit."""
-    name, raw = repr(os.fspath(path)), Path(path).read_bytes()
+    name = repr(os.fspath(path))
+    if Path(path).stat().st_size > _LARGEST_FILE:
+        raise InputError(f"{name} is not a saved result: those have at most {_LARGEST_FILE:,} bytes.")
+    raw = Path(path).read_bytes()
     try:
         document = json.loads(raw)
         _check_depth([document])
