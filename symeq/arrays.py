@@ -8,6 +8,8 @@ Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(np.float64).eps)
+# Larger values would overflow when squared and summed, so a term that reaches them counts as undefined.
+LARGEST_VALUE = 1e150
 
 
 def frozen(values: ArrayLike) -> Floats:

@@ -1,9 +1,12 @@
+import contextlib
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 import sympy
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 from scipy.special import j0
 
@@ -170,10 +173,10 @@ def test_a_template_and_a_rational_right_hand_side():
     a, b, K = sympy.symbols("a b K")
     times = np.linspace(0, 8, 200)
     path = solve([0.6 - 1.5 * x / (0.3 + x)], [3], times)
-    given = symeq.fit_ode(times, {"x": noisy(path, 0.01)}, template={x: a - b * x / (K + x)})
-    assert dict(given.parameters) == pytest.approx({a: 0.6, b: 1.5, K: 0.3}, rel=0.1)
+    fitted = symeq.fit_ode(times, {"x": noisy(path, 0.01)}, template={x: a - b * x / (K + x)})
+    assert dict(fitted.parameters) == pytest.approx({a: 0.6, b: 1.5, K: 0.3}, rel=0.1)
     found = symeq.fit_ode(times, {"x": noisy(path, 0.01)}, rational=True)
-    assert float((found.rhs[0] - given.rhs[0]).subs(x, 7)) == pytest.approx(0, abs=1e-3)
+    assert float((found.rhs[0] - fitted.rhs[0]).subs(x, 7)) == pytest.approx(0, abs=1e-3)
     assert found.simulate([3], times) == pytest.approx(path, abs=0.02)
 
 
@@ -195,7 +198,7 @@ def test_simulate_lambdify_and_equations_agree(lorenz):
     assert system.jacobian() == sympy.Matrix(system.rhs).jacobian(system.states)
 
 
-def given(*rhs, start=(1.0, 1.0)):
+def known_system(*rhs, start=(1.0, 1.0)):
     times = np.linspace(0, 0.5, 30)
     path = solve(list(rhs), start[: len(rhs)], times, method="LSODA")
     return symeq.fit_ode(times, path, names=NAMES[: len(rhs)], known=dict(zip((x, y), rhs, strict=False)))
@@ -203,14 +206,14 @@ def given(*rhs, start=(1.0, 1.0)):
 
 def test_a_blow_up_gives_its_time_and_the_path_so_far():
     with pytest.raises(symeq.SimulationError) as caught:
-        given(x**2).simulate([1], np.linspace(0, 2, 21) * 0.99)
+        known_system(x**2).simulate([1], np.linspace(0, 2, 21) * 0.99)
     assert caught.value.time == pytest.approx(1, abs=1e-4)
     assert caught.value.path[:, 0] == pytest.approx(1 / (1 - caught.value.times), rel=1e-4)
     assert len(caught.value.times) == 11
 
 
 def test_a_stiff_system_simulates():
-    path = given(-x, 100 * (x - y)).simulate([1, 0], [0, 1, 1e4])
+    path = known_system(-x, 100 * (x - y)).simulate([1, 0], [0, 1, 1e4])
     assert path[1:].ravel() == pytest.approx([np.exp(-1), np.exp(-1) * 100 / 99, 0, 0], abs=1e-7)
 
 
@@ -218,14 +221,14 @@ def test_fixed_points_and_their_stability(lorenz):
     points = lorenz[2].fixed_points()
     assert [point.point[x] for point in points] == pytest.approx([-(72**0.5), 0, 72**0.5], rel=0.02)
     assert points[1].eigenvalues.real == pytest.approx([11.83, -8 / 3, -22.83], rel=0.05)
-    assert [point.stability for point in given(x - x**3, start=[2.0]).fixed_points()] == [
+    assert [point.stability for point in known_system(x - x**3, start=[2.0]).fixed_points()] == [
         "stable",
         "unstable",
         "stable",
     ]
-    assert [point.stability for point in given(*PREDATOR).fixed_points()] == ["saddle", "marginal"]
-    assert given(1 + x**2, start=[0.0]).fixed_points() == []
-    assert [point.isolated for point in given(-x * y, x * y - y).fixed_points()] == [False]
+    assert [point.stability for point in known_system(*PREDATOR).fixed_points()] == ["saddle", "marginal"]
+    assert known_system(1 + x**2, start=[0.0]).fixed_points() == []
+    assert [point.isolated for point in known_system(-x * y, x * y - y).fixed_points()] == [False]
 
 
 def test_invariants_allow_for_uncertainty(lorenz):
@@ -240,7 +243,7 @@ def test_invariants_allow_for_uncertainty(lorenz):
 
 
 def test_solve_gives_a_closed_form_or_says_that_there_is_none(lorenz):
-    damped = given(1.0 * y, 1 - 4.0 * x - 0.5 * y)
+    damped = known_system(1.0 * y, 1 - 4.0 * x - 0.5 * y)
     paths = [float(path.rhs.subs(t, 2)) for path in damped.solve([1, 0])]
     assert paths == pytest.approx(damped.simulate([1, 0], [0, 2])[1], abs=1e-6)
     with pytest.raises(symeq.SymeqError, match="no closed form"):
@@ -261,6 +264,25 @@ def test_real_data(data):
         "time", lag, inputs=["firstOrder.u", "step.y"], derivatives={"firstOrder.y": "der(firstOrder.y)"}
     )
     assert_recovers(system, [(sympy.Symbol("firstOrder.u") - sympy.Symbol("firstOrder.y")) / 0.3], rel=1e-3)
+
+
+@settings(max_examples=40)
+@given(
+    shapes=st.lists(st.sampled_from([np.zeros_like, np.ones_like, np.exp, np.sin, np.sign]), min_size=1, max_size=2),
+    count=st.sampled_from([2, 5, 12]),
+    unit=st.sampled_from([1e-30, 1.0, 1e40]),
+    order=st.integers(1, 2),
+    blanks=st.sampled_from([0, 0.4]),
+)
+@pytest.mark.filterwarnings("ignore::symeq.SymeqWarning")
+def test_any_small_record_gives_a_sound_result_or_an_error(shapes, count, unit, order, blanks):
+    times = np.linspace(-1, 2, count)
+    values = unit * np.column_stack([shape(times) for shape in shapes])
+    values[np.random.default_rng(count).random(values.shape) < blanks] = np.nan
+    with contextlib.suppress(symeq.SymeqError):
+        system = symeq.fit_ode(times, values, order=order, max_terms=3)
+        assert np.isfinite(np.concatenate(system.coefficients)).all()
+        assert 0 <= system.probability <= 1
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from symeq.arrays import Floats, Ints
+from symeq.arrays import LARGEST_VALUE, Floats, Ints
 from symeq.dynamics.offer import SystemPrior
 from symeq.dynamics.shooting import Linearised
 from symeq.search.problem import Model
@@ -36,7 +36,8 @@ class SystemJudge:
     def _gram(self) -> Floats:
         """Of the columns in units of their prior scale, and the response."""
         problem = self.linearised.problem
-        scaled = problem.columns * (problem.scales * np.append(self.prior.scales[self._columns], 1.0))[:, None]
+        lengths = problem.scales * np.append(self.prior.scales[self._columns], 1.0)
+        scaled = problem.columns * np.minimum(lengths, LARGEST_VALUE)[:, None]
         return scaled @ scaled.T
 
     def variance(self, rss: Floats) -> Floats:
@@ -52,7 +53,8 @@ class SystemJudge:
         gram = self._gram[models[:, :, None], models[:, None, :]]
         diagonal = np.arange(models.shape[1])
         variance = self.variance(rss)[:, None]
-        gram[:, diagonal, diagonal] *= 1 + 1e-14  # A Gram matrix is rounded at its largest entries.
+        # Enough to stay invertible: a Gram matrix is rounded at its largest entries.
+        gram[:, diagonal, diagonal] += 1e-14 * (gram[:, diagonal, diagonal] + variance)
         weights = np.linalg.solve(gram, self._gram[-1][models][:, :, None])[:, :, 0]
         gram[:, diagonal, diagonal] += variance * 2 / math.pi  # A weight that the data cannot see keeps its prior.
         occam = 0.5 * (np.linalg.slogdet(gram)[1] - models.shape[1] * np.log(variance[:, 0] * 2 / math.pi))

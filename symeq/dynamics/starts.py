@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from symeq.arrays import Floats
+from symeq.arrays import LARGEST_VALUE, Floats, norms
 from symeq.bayes.selection import Rules, select
 from symeq.dynamics.field import Field
 from symeq.dynamics.shooting import Estimate, Setting
@@ -37,7 +37,7 @@ class WeakForm:
         points = self.known.points(states.T, self.setting.grid.drivers(nodes, fraction))
         with np.errstate(all="ignore"):
             values = np.vstack([self.features.design(points), self.known.rates(points)]).T
-        return np.where(np.isfinite(values), values, 0.0)
+        return np.where(np.abs(values) < LARGEST_VALUE, values, 0.0)
 
     def _tiles(self) -> Iterator[slice]:
         count = len(self.setting.grid.times) - 1
@@ -48,7 +48,7 @@ class WeakForm:
         """The root mean square of each of the library's terms."""
         nodes = slice(0, None, -(-len(self.setting.grid.times) // _NODES_PER_TILE))
         values = self._values(self.setting.smoothed.middles[nodes], nodes, 0.5)
-        return np.sqrt(np.mean(values**2, axis=0))[self.features.expressions]
+        return (norms(values) / np.sqrt(len(values)))[self.features.expressions]
 
     def _bumps(self, half_width: int) -> "scipy.sparse.csc_array":
         steps = self.setting.grid.steps[:-1]

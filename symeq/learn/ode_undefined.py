@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from symeq.arrays import Floats
+from symeq.arrays import LARGEST_VALUE, Floats
 from symeq.bayes.selection import Rules
 from symeq.dynamics.field import Field
 from symeq.dynamics.shooting import Setting
@@ -28,7 +28,9 @@ def without_undefined(
         nodes = slice(start, start + _NODES_PER_TILE)
         points = known.points(states[nodes].T, grid.drivers(nodes, 0.0))
         with np.errstate(all="ignore"):
-            tiles.append(~(np.abs(np.vstack([features.design(points), known.rates(points).sum(axis=0)])) < 1e150))
+            tiles.append(
+                ~(np.abs(np.vstack([features.design(points), known.rates(points).sum(axis=0)])) < LARGEST_VALUE)
+            )
     blank = np.hstack(tiles)
     lasting = blank.sum(axis=1) > max(_RARELY * len(states), len(grid.run_starts))
     if lasting[-1]:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import sympy
 
-from symeq.arrays import Flags, Floats
+from symeq.arrays import LARGEST_VALUE, Flags, Floats
 from symeq.errors import InputError
 from symeq.jit import kernel, subroutine
 from symeq.learn.noise import CorrelatedNoise, NoiseModel, whitened
@@ -21,8 +21,6 @@ _TILE = 1024
 _REFINEMENTS = 3
 # Dekker's constant, which splits a float into two halves whose products are exact.
 _SPLITTER = 2.0**27 + 1
-# Larger values would overflow when squared and summed, so their term counts as undefined.
-_LARGEST_VALUE = 1e150
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +50,7 @@ def _compress_block(design: Design, noise: NoiseModel, block: Block) -> tuple[Fl
         else:
             stacked[:, len(factor) :] = whole[:, part]
         with np.errstate(all="ignore"):
-            undefined |= ~(np.vecdot(stacked, stacked) < _LARGEST_VALUE**2)
+            undefined |= ~(np.vecdot(stacked, stacked) < LARGEST_VALUE**2)
         stacked[undefined] = 0.0
         factor = compress(stacked.T)
     return factor, len(block), log_jacobian, undefined
@@ -63,7 +61,7 @@ def compress_rows(rows: Rows, design: Design, noise: NoiseModel) -> Compressed:
     factors, counts, jacobians, flags = zip(*rows.map(partial(_compress_block, design, noise)), strict=True)
     factor, undefined = merge(factors), np.any(flags, axis=0)
     if undefined[-1]:
-        raise InputError(f"The response is too large to square (over {_LARGEST_VALUE:g}). Use a larger unit.")
+        raise InputError(f"The response is too large to square (over {LARGEST_VALUE:g}). Use a larger unit.")
     factor[:, undefined] = 0.0
     return Compressed(Problem.from_factor(factor, sum(counts)), sum(jacobians), undefined[:-1])
 
