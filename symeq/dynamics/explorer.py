@@ -133,11 +133,17 @@ class Explorer:
         estimate, size = polished.resumed, len(polished.drift_freedom)
         drift = np.hypot(estimate.drift, estimate.noise[:size] / math.sqrt(self.setting.typical_step))
         loose = replace(estimate, drift=drift) if self.setting.freedom < _FEW_READINGS else estimate
-        for model in sorted(close, key=gains.__getitem__, reverse=True)[:_TRIES]:
+        # To first order, a high power that patches a bend in the trajectory looks harder to drop than it is.
+        high = [
+            column for column in polished.model if self.offer.free[column] and self.offer.complexity[column] > SIMPLE
+        ]
+        doubted = [] if self.is_plain(self.best) else high[-_TRIES:]
+        plainer = [tuple(other for other in polished.model if other != column) for column in doubted]
+        for model in dict.fromkeys([*sorted(close, key=gains.__getitem__, reverse=True)[:_TRIES], *plainer]):
             if self.runner.expired or (loose is estimate and model in self.scores):
                 continue
             rival = self.polish(loose, model, _ITERATIONS, polished.score)
-            if rival and rival.settled and rival.score > self.best.polished.score:
+            if rival and rival.score > self.best.polished.score + (0.0 if rival.settled else _CLOSE):
                 self.search(rival)
 
     def conclude(self, peak: Peak) -> Identified:
