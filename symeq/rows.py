@@ -11,9 +11,11 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from symeq.arrays import Floats, Ints
+from symeq.columns import as_floats, as_numbers
 from symeq.errors import InputError
+from symeq.options import listing
 from symeq.parallel import Runner, serial_blas
-from symeq.tables import Table, as_floats, as_numbers, listing
+from symeq.tables import Table
 
 Outcome = TypeVar("Outcome")
 Column = tuple[str, np.ndarray]

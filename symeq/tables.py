@@ -1,9 +1,6 @@
-"""What users pass, as checked columns. The only place that validates data."""
+"""What users pass, as a table of named, checked columns."""
 
 import dataclasses
-import decimal
-import numbers
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,105 +10,11 @@ import numpy as np
 import sympy
 
 from symeq.arrays import Floats
+from symeq.columns import TEXT_SAMPLE, as_array, as_floats, as_numbers, numbers_or_none
 from symeq.errors import InputError, warn
+from symeq.options import listing, name_of
 
 MOST_VARIABLES = 20_000
-# Digits with any marks that spreadsheets put in or around them.
-_NUMBER_AS_TEXT = re.compile(r"\s*[<>$€£]?[-+−]?(\d[\d ,.'\xa0]*|[.,]\d+)([eE][-+]?\d+)?\s*%?\s*")
-_DATE_AS_TEXT = re.compile(r"\s*\d{1,4}\.\d{1,2}\.\d{1,4}\s*")
-_TEXT_SAMPLE = 1000
-
-
-def listing(names: Iterable[Any], most: int = 8) -> str:
-    """Names for a message, cut short if there are many."""
-    names = list(names)
-    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def as_array(values: Any, name: str) -> np.ndarray:
-    """Any one column as a 1-D array, without copying where possible. Blanks become NaN, NaT or None."""
-    import narwhals
-
-    # Asking narwhals about each of thousands of plain columns would take longer than fitting them.
-    series = None if type(values) is np.ndarray else narwhals.from_native(values, series_only=True, pass_through=True)
-    if isinstance(series, narwhals.Series):
-        if series.dtype in (narwhals.Categorical, narwhals.Enum):
-            return np.array([_Category(value) for value in series.to_list()], object)
-        if series.dtype == narwhals.Datetime and series.dtype.time_zone:  # type: ignore[attr-defined]
-            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        array: np.ndarray = series.to_numpy()
-        return np.where(series.is_null().to_numpy(), np.array(None), array) if array.dtype == object else array
-    if isinstance(values, np.ma.MaskedArray) and values.dtype.kind in "biuf":
-        values = np.ma.filled(values.astype(np.float64), np.nan)
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise InputError(f"{name!r} holds rows of different lengths. Give one value per row.") from None
-    if array.ndim == 2 and array.shape[1] == 1:
-        return array[:, 0]
-    if array.ndim != 1:
-        raise InputError(f"{name!r} must have one value per row, but its shape is {array.shape}.")
-    return array
-
-
-@dataclass(frozen=True)
-class _Category:
-    """A categorical value, which is a label even when it is a number."""
-
-    value: Any
-
-
-def _is_blank(value: Any) -> bool:
-    return value is None or (isinstance(value, float) and value != value) or type(value).__name__ == "NAType"
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real | decimal.Decimal | np.bool_ | sympy.Number)
-
-
-def _numbers_or_none(array: np.ndarray, name: str) -> np.ndarray | None:
-    """The column as numbers, or None if it holds labels such as text or dates."""
-    if array.dtype.kind in "biuf":
-        return array
-    if array.dtype.kind == "c" or (array.dtype == object and any(isinstance(value, complex) for value in array)):
-        raise InputError(f"{name!r} holds complex values. Give its real and imaginary parts as two columns.")
-    if array.dtype.kind in "mM":
-        return None
-    values = array.tolist()
-    present = [value for value in values if not _is_blank(value)]
-    if all(map(_is_number, present)):
-        return np.array([np.nan if _is_blank(value) else float(value) for value in values])
-    sample = [value for value in present[:: max(1, len(present) // _TEXT_SAMPLE)] if str(value).strip()]
-    numeric = [
-        value
-        for value in sample
-        if _is_number(value)
-        or (isinstance(value, str) and _NUMBER_AS_TEXT.fullmatch(value) and not _DATE_AS_TEXT.fullmatch(value))
-    ]
-    if numeric and 2 * len(numeric) >= len(sample):
-        texts = [value for value in present if not _is_number(value)]
-        example = next((text for text in texts if not _NUMBER_AS_TEXT.fullmatch(str(text))), texts[0])
-        raise InputError(
-            f"Column {name!r} holds numbers as text, such as {example!r}. Convert it to numbers when reading "
-            "the file (in pandas: decimal=',', thousands= or na_values=), or leave it out if it is a label."
-        )
-    return None
-
-
-def as_numbers(values: Any, name: str) -> np.ndarray:
-    """One column that must be numeric, in its own dtype."""
-    array = _numbers_or_none(as_array(values, name), name)
-    if array is None:
-        raise InputError(f"Column {name!r} holds labels (text, dates or categories), not numbers. Convert it first.")
-    return array
-
-
-def as_floats(values: np.ndarray, name: str) -> Floats:
-    """A numeric column, or a slice of one, as floats in which NaN is a blank. May be the caller's own array."""
-    floats = values.astype(np.float64, copy=False)
-    if np.isinf(floats).any():
-        raise InputError(f"Column {name!r} holds an infinity. Remove those rows, or make the cells blank (NaN).")
-    return floats
 
 
 def as_matrix(values: Any, name: str) -> Floats:
@@ -216,7 +119,7 @@ class Table:
 
         if not narwhals.dependencies.is_dask_dataframe(data):
             return cls.read(data, names)
-        head = data.head(_TEXT_SAMPLE, npartitions=1, compute=False).compute()
+        head = data.head(TEXT_SAMPLE, npartitions=1, compute=False).compute()
         head = head if len(head) else data.head(1, npartitions=-1)
         return dataclasses.replace(cls.read(head, names), partitions=data)
 
@@ -268,7 +171,7 @@ class Table:
         """The numeric columns. Labels are not variables, nor is a column with nothing in it."""
         found, excluded = [], set(excluding)
         for name, column in self.columns.items():
-            array = None if name in excluded else _numbers_or_none(as_array(column, name), name)
+            array = None if name in excluded else numbers_or_none(as_array(column, name), name)
             if array is not None and not keep_blank and np.isnan(array[0]) and np.isnan(array).all():
                 warn(f"Column {name!r} is entirely blank and was left out.")
             elif array is not None:
@@ -286,10 +189,6 @@ class Table:
                     "positive. Build every term from the same symbol."
                 )
         return tuple(by_name[name] for name in self.names if name in by_name)
-
-
-def name_of(label: Any) -> str:
-    return label.name if isinstance(label, sympy.Symbol) else str(label)
 
 
 def read_inputs(
@@ -311,18 +210,3 @@ def read_inputs(
         if symbol in needed:
             values[place] = as_floats(table.numbers(symbol.name), symbol.name)
     return values
-
-
-def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"`{name}` must be one of {listing(choices)}, not {value!r}.")
-
-
-def check_count(name: str, value: Any, lowest: int = 1) -> None:
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < lowest:
-        raise InputError(f"`{name}` must be a whole number of at least {lowest}, not {value!r}.")
-
-
-def check_positive(name: str, value: Any) -> None:
-    if not isinstance(value, numbers.Real) or not float(value) > 0:
-        raise InputError(f"`{name}` must be a number above zero, not {value!r}.")

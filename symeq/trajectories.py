@@ -9,8 +9,10 @@ import numpy as np
 import sympy
 
 from symeq.arrays import Floats
+from symeq.columns import as_array, as_floats, as_numbers
 from symeq.errors import InputError, SymeqError
-from symeq.tables import Table, as_array, as_floats, as_numbers, listing, name_of
+from symeq.options import listing, name_of
+from symeq.tables import Table
 
 Input = Floats | Callable[[float], float]
 """One value for each time of a run, or a function of time."""

@@ -7,7 +7,20 @@ import symeq
 
 PACKAGE = Path(symeq.__file__).parent
 # A layer may import only from those before it. Modules at the top level that are not listed come first.
-LAYERS = ["search", "bayes", "tables", "rows", "terms", "dynamics", "results", "learn", "testing", "sklearn"]
+LAYERS = [
+    "search",
+    "bayes",
+    "options",
+    "columns",
+    "tables",
+    "rows",
+    "terms",
+    "dynamics",
+    "results",
+    "learn",
+    "testing",
+    "sklearn",
+]
 ARRAYS_ONLY = {"search", "bayes"}
 
 

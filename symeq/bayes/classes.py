@@ -8,7 +8,8 @@ import numpy as np
 from symeq.arrays import Floats
 from symeq.bayes.logistic import Labelled, Mode, find_mode, reweighted_problem
 from symeq.bayes.prior import ModelPrior
-from symeq.bayes.selection import Rules, Selection, select
+from symeq.bayes.rules import Rules
+from symeq.bayes.selection import Selection, select
 from symeq.parallel import Runner
 from symeq.search.dependence import independent_columns, same_span
 from symeq.search.problem import Model, Problem

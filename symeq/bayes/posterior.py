@@ -10,6 +10,7 @@ import scipy
 from symeq.arrays import Floats, Ints
 from symeq.bayes.prior import PosteriorScore
 from symeq.bayes.walk import Scored
+from symeq.errors import InputError
 from symeq.search.dependence import same_span
 from symeq.search.problem import EXACT_RSS, Model, Problem
 from symeq.search.scs import Family
@@ -97,6 +98,13 @@ def _merge_equivalents(problem: Problem, ranking: list[Candidate], costs: Floats
         else:
             merged.append(candidate)
     return sorted(merged, key=lambda candidate: -candidate.probability)
+
+
+def nonempty(groups: list[Scored]) -> list[Scored]:
+    groups = [group for group in groups if len(group.rss)]
+    if not groups:
+        raise InputError("No model meets the constraints on these data. Relax `signs`, `exclusive` or `require`.")
+    return groups
 
 
 def summarise(problem: Problem, groups: list[Scored], costs: Floats) -> Posterior:

@@ -1,64 +1,32 @@
 """Choosing among the subsets of one compressed problem: the step that every learner shares."""
 
-import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symeq.arrays import Flags, Floats, Ints
-from symeq.bayes.criteria import InformationCriterion, empirical_evidence
+from symeq.arrays import Flags, Floats
+from symeq.bayes.criteria import InformationCriterion
 from symeq.bayes.evidence import Evidence, ZellnerSiow
-from symeq.bayes.posterior import Posterior, every_model, is_enumerable, score_models, summarise
+from symeq.bayes.posterior import Posterior, every_model, is_enumerable, nonempty, score_models, summarise
 from symeq.bayes.prior import ModelPrior, PosteriorScore
+from symeq.bayes.published import weigh_as_published
+from symeq.bayes.rules import Rules
 from symeq.bayes.successive import ending_at, search_successively
-from symeq.bayes.walk import Scored, sample_unlisted
-from symeq.errors import InputError
+from symeq.bayes.walk import sample_unlisted
 from symeq.parallel import Runner
 from symeq.search.adddel import Move
 from symeq.search.dependence import duplicates, independent_columns
 from symeq.search.problem import Problem
-from symeq.search.rating import published_search, rate
+from symeq.search.rating import rate
 from symeq.search.scs import Family, Plan, semi_comprehensive_search
-from symeq.search.space import Constraints, Leaders
+from symeq.search.space import Leaders
 
-CRITERIA = ("evidence", "empirical", "rating", "aic", "bic", "adjusted_r2")
-METHODS = ("auto", "scs", "add-del")
-MODEL_PRIORS = ("sparse", "uniform")
 # Beyond this a sum of terms is no longer an equation to read, and each size costs its square to search.
 DEFAULT_LARGEST = 100
 # The price, in nats of prior, of one degree of a term's complexity.
 _COMPLEXITY_PRICE = 0.5
 # Past this many candidates the exact search proves nothing, and Add/Del draws up a shortlist for it.
 _WIDEST = 1000
-
-
-@dataclass(frozen=True, eq=False)
-class Rules:
-    """What the user asked of the choice, by column number."""
-
-    complexity: Floats
-    """Per column. Simpler terms are likelier, and stand for their duplicates."""
-    log_odds: Floats
-    """The user's prior odds per column; minus infinity leaves a column out."""
-    intercept: int | None = None
-    constraints: Constraints = field(default_factory=Constraints)
-    max_terms: int | None = None
-    criterion: str = "evidence"
-    model_prior: str = "sparse"
-    method: str = "auto"
-    known_noise: bool = False
-    budget: float = Plan.budget
-    patience: int = Plan.patience
-    walk_steps: int = 20_000
-    """Zero takes the listed models for all there are, which is enough where only the winner matters."""
-    deletion: str = "both"
-    """How Add/Del chooses the column to delete."""
-    distinct_rows: int | None = None
-    """Given where rows repeat exactly, since a copy is as easy to interpolate as its original."""
-
-    @property
-    def as_published(self) -> bool:
-        return self.method == "scs" or self.criterion in ("empirical", "rating")
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,63 +87,6 @@ def _ratings(problem: Problem, lists: list[Leaders]) -> dict[int, Floats]:
     return {size: rate([each for each in lists if each.models.shape[1] == size], problem.terms, 1.0) for size in sizes}
 
 
-def _as_published(
-    problem: Problem,
-    rules: Rules,
-    families: list[Family],
-    judge: PosteriorScore,
-    largest: int,
-    runner: Runner,
-) -> Selection:
-    """The paper's own procedure: Algorithm 3 on centred data, then one criterion over what it listed."""
-    centred, constraints = families[-1], families[0].constraints
-    rated = published_search(problem, centred.constraints, centred.candidates, largest, runner)
-    listed: list[Ints] = [leaders.found().models for leaders in rated.leaders]
-    if rules.criterion == "rating":
-        listed = [np.sort(np.concatenate([centred.constraints.required, rated.chosen]).astype(np.int64))[None]]
-    groups = []
-    for models in listed:
-        group = score_models(problem, constraints, judge, models)
-        scores = group.scores
-        if rules.criterion == "empirical":
-            pairs = zip(group.models.tolist(), group.rss, strict=True)
-            scores = np.array([empirical_evidence(problem, rules.intercept, tuple(m), rss) for m, rss in pairs])
-            scores += judge.prior(group.models)
-        groups.append(replace(group, scores=scores, log_mass=scores))
-    posterior = summarise(problem, _checked(groups), rules.complexity)
-    if len(families) > 1:
-        posterior = _without_idle_intercept(problem, rules, posterior)
-    ratings = _ratings(problem, rated.leaders)
-    return Selection(
-        posterior, judge, ratings, rated.work, rated.proved_size, largest, rated.eliminated, runner.expired
-    )
-
-
-def _without_idle_intercept(problem: Problem, rules: Rules, posterior: Posterior) -> Posterior:
-    """Centring puts a constant in every model. Keep it only where the default evidence wants it."""
-    assert rules.intercept is not None
-    counted = np.zeros(problem.terms, np.bool_)
-    prior = ModelPrior.sparse(counted, np.zeros(problem.terms), 0, rules.complexity, rules.intercept)
-    judge = PosteriorScore(ZellnerSiow.of(problem, rules.intercept, rules.known_noise), prior, rules.intercept)
-    ranking = []
-    for candidate in posterior.ranking:
-        model = np.array([candidate.columns], np.int64)
-        bare = score_models(problem, rules.constraints, judge, model[model != rules.intercept][None])
-        if bare.scores.max(initial=-math.inf) > score_models(problem, rules.constraints, judge, model).scores[0]:
-            candidate = replace(candidate, columns=tuple(bare.models[0].tolist()), rss=float(bare.rss[0]))
-        ranking.append(candidate)
-    inclusion = posterior.inclusion.copy()
-    inclusion[rules.intercept] = sum(each.probability for each in ranking if rules.intercept in each.columns)
-    return replace(posterior, ranking=tuple(ranking), inclusion=inclusion)
-
-
-def _checked(groups: list[Scored]) -> list[Scored]:
-    groups = [group for group in groups if len(group.rss)]
-    if not groups:
-        raise InputError("No model meets the constraints on these data. Relax `signs`, `exclusive` or `require`.")
-    return groups
-
-
 def select(problem: Problem, rules: Rules, runner: Runner, evidence: Evidence | None = None) -> Selection:
     """Search the problem and weigh its models, by `evidence` if given and else by `rules.criterion`.
 
@@ -198,7 +109,11 @@ def select(problem: Problem, rules: Rules, runner: Runner, evidence: Evidence | 
         prior = ModelPrior.uniform(counted, log_odds, largest)
     judge = PosteriorScore(evidence or _evidence(problem, rules), prior, rules.intercept)
     if rules.as_published:
-        return _as_published(problem, rules, families, judge, largest, runner)
+        posterior, rated = weigh_as_published(problem, rules, families, judge, largest, runner)
+        ratings = _ratings(problem, rated.leaders)
+        return Selection(
+            posterior, judge, ratings, rated.work, rated.proved_size, largest, rated.eliminated, runner.expired
+        )
 
     plan = Plan(largest, rules.budget, patience=rules.patience, thorough=rules.max_terms is not None)
     if rules.method == "add-del" or counted.sum() > _WIDEST:
@@ -209,10 +124,10 @@ def select(problem: Problem, rules: Rules, runner: Runner, evidence: Evidence | 
     timed_out, proved = runner.expired and outcome.proved_size < largest, outcome.proved_size
     if rules.walk_steps and not path and is_enumerable(families, largest):
         listed = [models for family in families for models in every_model(family, largest)]
-        groups = _checked([score_models(problem, constraints, judge, models) for models in listed])
+        groups = nonempty([score_models(problem, constraints, judge, models) for models in listed])
         timed_out, proved = False, largest
     else:
-        groups = _checked([score_models(problem, constraints, judge, leaders.models) for leaders in outcome.leaders])
+        groups = nonempty([score_models(problem, constraints, judge, leaders.models) for leaders in outcome.leaders])
         if rules.walk_steps and free.any():
             groups += sample_unlisted(
                 problem, constraints, np.flatnonzero(free), judge, groups, largest, rules.walk_steps

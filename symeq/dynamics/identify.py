@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from symeq.arrays import Floats
-from symeq.bayes.selection import Rules
+from symeq.bayes.rules import Rules
 from symeq.dynamics.coarse import coarse_start
 from symeq.dynamics.explorer import Explorer, Identified
 from symeq.dynamics.offer import SIMPLE, Offer

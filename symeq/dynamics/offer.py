@@ -8,7 +8,7 @@ import numpy as np
 
 from symeq.arrays import Flags, Floats, Ints
 from symeq.bayes.prior import ModelPrior
-from symeq.bayes.selection import Rules
+from symeq.bayes.rules import Rules
 from symeq.dynamics.starts import WeakForm
 from symeq.search.problem import Model
 

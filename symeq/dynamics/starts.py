@@ -8,7 +8,8 @@ import numpy as np
 import scipy
 
 from symeq.arrays import LARGEST_VALUE, Floats, norms
-from symeq.bayes.selection import Rules, select
+from symeq.bayes.rules import Rules
+from symeq.bayes.selection import select
 from symeq.dynamics.field import Field
 from symeq.dynamics.shooting import Estimate, Setting
 from symeq.parallel import Runner

@@ -7,7 +7,8 @@ import sympy
 
 from symeq.arrays import Floats, frozen
 from symeq.bayes.posterior import Candidate
-from symeq.bayes.selection import Rules, Selection
+from symeq.bayes.rules import Rules
+from symeq.bayes.selection import Selection
 from symeq.learn.regression import Regression
 from symeq.results.records import Collinearity, FrozenMap, Rival, SearchReport, Step
 from symeq.search.problem import Model

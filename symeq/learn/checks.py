@@ -10,12 +10,12 @@ import scipy
 from symeq.arrays import Floats, Ints
 from symeq.learn.noise import NoiseModel, whitened
 from symeq.learn.regression import Regression
+from symeq.options import listing
 from symeq.parallel import Runner
 from symeq.results.summary import equation_text
 from symeq.rows import Block, Rows
 from symeq.search.dependence import identities
 from symeq.search.problem import EXACT_RSS, Model
-from symeq.tables import listing
 from symeq.terms.design import Design
 
 # Standard normal deviates beyond which a pattern is not chance: about one false alarm in 100,000 per test.

@@ -12,7 +12,7 @@ import sympy
 from symeq.arrays import frozen
 from symeq.bayes.classes import Choice, Refit, select_log_odds
 from symeq.bayes.logistic import Labelled
-from symeq.bayes.selection import Rules
+from symeq.bayes.rules import Rules
 from symeq.errors import InputError
 from symeq.learn import assemble
 from symeq.learn.conclusion import size_limit, undefined_terms
@@ -20,12 +20,12 @@ from symeq.learn.held import HeldRows
 from symeq.learn.noise import ConstantNoise
 from symeq.learn.observations import Observations
 from symeq.learn.passes import compress_rows
+from symeq.options import listing
 from symeq.parallel import Runner
 from symeq.progress import progress
 from symeq.results.classifier import Classifier, LogOdds
 from symeq.results.records import Collinearity, FrozenMap, Noise, Rival
 from symeq.search.dependence import independent_columns
-from symeq.tables import listing
 from symeq.terms.design import Design
 from symeq.version import __version__
 

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from symeq.arrays import Flags
-from symeq.bayes.selection import DEFAULT_LARGEST, Rules
+from symeq.bayes.rules import Rules
+from symeq.bayes.selection import DEFAULT_LARGEST
 from symeq.errors import InputError
 from symeq.learn import assemble, checks
 from symeq.learn.observations import Observations
 from symeq.learn.passes import r_squared, refine
 from symeq.learn.regression import Regression
+from symeq.options import listing
 from symeq.parallel import Runner
 from symeq.results.equation import Equation
 from symeq.results.records import FrozenMap
-from symeq.tables import listing
 from symeq.terms.design import Design
 from symeq.version import __version__
 

@@ -9,7 +9,7 @@ import scipy
 
 from symeq.arrays import Floats, Ints
 from symeq.bayes.autoregression import Autoregression, most_evident, restricted_likelihood
-from symeq.bayes.selection import Rules
+from symeq.bayes.rules import Rules
 from symeq.errors import InputError
 from symeq.learn.matrices import positive_definite
 from symeq.learn.noise import ConstantNoise, CorrelatedNoise

@@ -18,11 +18,12 @@ from symeq.learn.laws.report import all_rows, build_law
 from symeq.learn.laws.scatter import check_options
 from symeq.learn.observations import Observations
 from symeq.learn.structure import StructurePrior, likely_trees
+from symeq.options import check_count
 from symeq.parallel import Runner, serial_blas
 from symeq.progress import progress
 from symeq.results.law import Law
 from symeq.rows import Block
-from symeq.tables import Table, check_count
+from symeq.tables import Table
 from symeq.terms.primitives import PRIMITIVES, as_primitives
 
 _DEFAULT_BUDGET = 20_000

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from symeq.bayes.selection import Rules
+from symeq.bayes.rules import Rules
 from symeq.errors import InputError, warn
 from symeq.learn.classify import FAMILIES, classify
 from symeq.learn.conclusion import checked_equation
@@ -20,9 +20,10 @@ from symeq.learn.reading import read_problem
 from symeq.learn.regression import NOISE_MODELS, Regression, regress
 from symeq.learn.repeats import distinct_rows
 from symeq.learn.rules import make_rules, with_symbols
+from symeq.options import check_choice, check_positive
 from symeq.parallel import Runner, serial_blas
 from symeq.results.records import FrozenMap
-from symeq.tables import Table, check_choice, check_positive
+from symeq.tables import Table
 from symeq.terms.basis import Basis
 from symeq.terms.design import Design
 

@@ -13,11 +13,11 @@ from symeq.arrays import Floats, frozen
 from symeq.errors import InputError, warn
 from symeq.learn.series.dictionary import Primitive, Sources, check_basis, default_terms, given_terms, polynomial
 from symeq.learn.series.step import FEWEST_PERIODS, Step
+from symeq.options import check_count, check_positive
 from symeq.parallel import Runner, serial_blas
 from symeq.progress import advance, progress
 from symeq.results.forecast import Forecast
 from symeq.results.records import FrozenMap
-from symeq.tables import check_count, check_positive
 from symeq.terms.basis import Basis
 from symeq.terms.series import Series
 

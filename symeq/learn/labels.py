@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from symeq.arrays import Floats
+from symeq.columns import as_array
 from symeq.errors import InputError
-from symeq.tables import Table, as_array
+from symeq.tables import Table
 
 MOST_CLASSES = 50
 

@@ -13,10 +13,11 @@ from symeq.errors import InputError
 from symeq.learn.labels import Labels
 from symeq.learn.laws.report import all_rows, removals
 from symeq.learn.observations import Observations
+from symeq.options import check_choice, check_count, check_positive
 from symeq.parallel import Runner, serial_blas
 from symeq.results.network import Network
 from symeq.results.records import FrozenMap
-from symeq.tables import Table, check_choice, check_count, check_positive
+from symeq.tables import Table
 from symeq.version import __version__
 
 # Each refit factors a Hessian of this order.

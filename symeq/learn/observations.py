@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import sympy
 
+from symeq.columns import as_array, as_numbers
 from symeq.errors import InputError
+from symeq.options import name_of
 from symeq.rows import Block, ColumnRows, PartitionRows, Rows, survey
-from symeq.tables import Table, as_array, as_numbers, name_of
+from symeq.tables import Table
 
 # Rows kept for estimating the noise and checking the residuals.
 _SAMPLE = 20_000

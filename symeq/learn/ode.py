@@ -21,11 +21,11 @@ from symeq.learn.ode_templates import add_fractions, first_parameters
 from symeq.learn.ode_terms import Wishes, make_library, state_orders
 from symeq.learn.ode_undefined import without_undefined
 from symeq.learn.rules import make_rules
+from symeq.options import check_choice, check_positive, listing, name_of
 from symeq.parallel import Runner, serial_blas
 from symeq.progress import progress
 from symeq.results.records import FrozenMap
 from symeq.results.system import ODESystem
-from symeq.tables import check_choice, check_positive, listing, name_of
 from symeq.terms.basis import Basis
 from symeq.trajectories import Trajectories, read_trajectories
 

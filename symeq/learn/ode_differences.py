@@ -7,7 +7,8 @@ import numpy as np
 import scipy
 
 from symeq.arrays import Floats, frozen
-from symeq.bayes.selection import Rules, select
+from symeq.bayes.rules import Rules
+from symeq.bayes.selection import select
 from symeq.dynamics.field import Field
 from symeq.dynamics.shooting import Setting
 from symeq.errors import InputError

@@ -11,9 +11,9 @@ from symeq.dynamics.field import Library
 from symeq.dynamics.judge import SystemJudge
 from symeq.dynamics.polish import DRIFT_FREEDOM, Polished
 from symeq.dynamics.shooting import Setting
+from symeq.options import listing
 from symeq.results.records import FrozenMap
 from symeq.results.system import ODESystem, RivalSystem
-from symeq.tables import listing
 from symeq.version import __version__
 
 # Noise this large a share of a state's spread means that its samples look unrelated to each other.

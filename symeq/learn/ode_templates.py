@@ -9,7 +9,8 @@ import numpy as np
 import sympy
 
 from symeq.arrays import Floats
-from symeq.bayes.selection import Rules, select
+from symeq.bayes.rules import Rules
+from symeq.bayes.selection import select
 from symeq.dynamics.explorer import Identified
 from symeq.dynamics.identify import identify
 from symeq.dynamics.offer import SIMPLE
@@ -17,10 +18,10 @@ from symeq.dynamics.shooting import Setting
 from symeq.dynamics.starts import WeakForm
 from symeq.errors import InputError
 from symeq.learn.laws.calibration import Task, calibrate
+from symeq.options import listing
 from symeq.parallel import Runner
 from symeq.rows import Block
 from symeq.search.space import Constraints
-from symeq.tables import listing
 from symeq.terms.template import Template
 
 _START_ROWS = 1000

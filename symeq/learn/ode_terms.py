@@ -13,7 +13,7 @@ from sympy.core.function import AppliedUndef
 
 from symeq.dynamics.field import Library
 from symeq.errors import InputError
-from symeq.tables import check_count, listing, name_of
+from symeq.options import check_count, listing, name_of
 from symeq.terms.basis import Basis, default_basis
 from symeq.trajectories import Trajectories
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from symeq.arrays import LARGEST_VALUE, Floats
-from symeq.bayes.selection import Rules
+from symeq.bayes.rules import Rules
 from symeq.dynamics.field import Field
 from symeq.dynamics.shooting import Setting
 from symeq.errors import InputError
-from symeq.tables import listing
+from symeq.options import listing
 
 # A term undefined on a few nodes, like 1/x at the start of a Bessel function, costs only their intervals.
 _RARELY = 0.03

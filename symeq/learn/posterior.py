@@ -13,9 +13,10 @@ from symeq.errors import InputError
 from symeq.learn.held import HeldRows
 from symeq.learn.matrices import LARGEST_MATRIX, finite_array, positive_definite
 from symeq.learn.observations import Observations
+from symeq.options import check_choice
 from symeq.results.posterior import ParameterPosterior
 from symeq.search.problem import Problem
-from symeq.tables import Table, as_matrix, check_choice
+from symeq.tables import Table, as_matrix
 from symeq.terms.basis import Basis
 from symeq.terms.design import Design
 

@@ -9,7 +9,8 @@ import sympy
 from symeq.errors import InputError
 from symeq.learn.observations import Observations
 from symeq.learn.rules import with_symbols
-from symeq.tables import Table, listing
+from symeq.options import listing
+from symeq.tables import Table
 from symeq.terms.basis import Basis, default_basis
 
 # The compressed problem holds min(rows, terms) x terms floats, in a few copies.

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import scipy
 
 from symeq.bayes.posterior import Candidate
-from symeq.bayes.selection import Rules, Selection, select
+from symeq.bayes.rules import Rules
+from symeq.bayes.selection import Selection, select
 from symeq.learn.noise import ConstantNoise, NoiseModel, estimate_proportional
 from symeq.learn.passes import Compressed, compress_rows
 from symeq.parallel import Runner

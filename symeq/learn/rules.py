@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import sympy
 
-from symeq.bayes.selection import CRITERIA, METHODS, MODEL_PRIORS, Rules
+from symeq.bayes.rules import CRITERIA, METHODS, MODEL_PRIORS, Rules
 from symeq.errors import InputError
+from symeq.options import check_choice, check_count
 from symeq.search.adddel import DELETIONS
 from symeq.search.space import Constraints
-from symeq.tables import check_choice, check_count
 from symeq.terms.basis import Basis, as_term, complexity
 
 

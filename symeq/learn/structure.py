@@ -15,12 +15,13 @@ from symeq.arrays import Floats, frozen
 from symeq.bayes.smoother import fit_smoother, similarities
 from symeq.errors import InputError
 from symeq.learn.observations import Observations
+from symeq.options import check_count, listing, name_of
 from symeq.results.base import Result
 from symeq.results.forms import Line, parameter_symbols
 from symeq.results.kinds import storable
 from symeq.results.links import LinkMatrix
 from symeq.rows import Block
-from symeq.tables import Table, check_count, listing, name_of
+from symeq.tables import Table
 from symeq.terms.primitives import PRIMITIVES, REALS, ROOT, Interval, Primitive, as_primitives
 from symeq.terms.signature import FEWEST_ROWS, signature
 from symeq.terms.superpositions import Link, Vertex, generate, links, of_expression, to_expression

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from symeq.errors import InputError
+from symeq.options import check_count
 from symeq.parallel import Runner, serial_blas
 from symeq.search.exact import best_of_each_size
 from symeq.search.problem import Problem
-from symeq.tables import as_matrix, check_count
+from symeq.tables import as_matrix
 
 _MOST_LISTED = 100_000
 

@@ -16,10 +16,11 @@ from symeq.learn.laws.calibration import Calibration, Task, calibrate
 from symeq.learn.laws.report import all_rows, build_law, removals
 from symeq.learn.laws.scatter import check_options
 from symeq.learn.observations import Observations
+from symeq.options import listing, name_of
 from symeq.parallel import Runner, serial_blas
 from symeq.results.law import Law, Removal
 from symeq.results.records import FrozenMap
-from symeq.tables import Table, listing, name_of
+from symeq.tables import Table
 from symeq.terms.template import Template
 
 _MOST_PARAMETERS = 200

@@ -26,12 +26,12 @@ import numpy as np
 import sympy
 
 from symeq.errors import SymeqError
+from symeq.options import check_choice
 from symeq.results import storage
 from symeq.results.forms import Line
 from symeq.results.latex import LINE_WIDTH, equations_latex, expression_latex
 from symeq.results.tabular import COEFFICIENT_HEADER, booktabs, coefficient_rows, led_by
 from symeq.results.text import equations_text
-from symeq.tables import check_choice
 
 
 class Result(ABC):

@@ -14,6 +14,7 @@ import numpy as np
 import sympy
 
 from symeq.arrays import Floats, frozen
+from symeq.columns import as_floats, as_numbers
 from symeq.errors import InputError
 from symeq.results import plots, predictions
 from symeq.results.base import Result
@@ -27,7 +28,7 @@ from symeq.results.snapping import snap
 from symeq.results.summary import equation_summary
 from symeq.results.tabular import coefficients_table, rivals_table
 from symeq.results.text import plot_label
-from symeq.tables import Table, as_floats, as_numbers, read_inputs
+from symeq.tables import Table, read_inputs
 from symeq.terms.design import Design
 from symeq.terms.functions import Formula
 

@@ -10,6 +10,7 @@ import sympy
 
 from symeq.arrays import Floats
 from symeq.errors import InputError, warn
+from symeq.options import check_count
 from symeq.results.base import Result
 from symeq.results.equation import Equation
 from symeq.results.forms import Label, Line
@@ -18,7 +19,6 @@ from symeq.results.kinds import storable
 from symeq.results.names import name_latex
 from symeq.results.recursion import Recurrence, run_forward
 from symeq.results.summary import aligned
-from symeq.tables import check_count
 from symeq.terms.calendar import Clock
 from symeq.terms.lags import Window
 from symeq.terms.series import Series, check_names, check_present

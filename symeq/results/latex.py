@@ -20,11 +20,11 @@ from sympy.core.function import AppliedUndef
 from sympy.printing.latex import LatexPrinter
 
 from symeq.errors import InputError
+from symeq.options import check_choice, check_count, check_positive, name_of
 from symeq.results.forms import Label, Line, Parametrised
 from symeq.results.layout import Factors, Layout, is_reciprocal
 from symeq.results.names import LAG, name_latex, text_latex
 from symeq.results.rounding import MOST_DIGITS, Rounded, rounded
-from symeq.tables import check_choice, check_count, check_positive, name_of
 
 # In characters: a line of LaTeX's article class, less room for the equation's number.
 LINE_WIDTH = 60

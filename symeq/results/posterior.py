@@ -9,11 +9,12 @@ import numpy as np
 import sympy
 
 from symeq.arrays import Floats, frozen
+from symeq.options import check_count
 from symeq.results.base import Result
 from symeq.results.forms import Line, Parametrised
 from symeq.results.kinds import storable
 from symeq.results.records import linear_combination
-from symeq.tables import check_count, read_inputs
+from symeq.tables import read_inputs
 from symeq.terms.design import Design
 from symeq.terms.functions import Formula
 

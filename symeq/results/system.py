@@ -14,6 +14,7 @@ from symeq.dynamics.fixed_points import FixedPoint, find_fixed_points
 from symeq.dynamics.invariants import find_invariants
 from symeq.dynamics.simulate import Rates, simulate
 from symeq.errors import InputError
+from symeq.options import check_count, check_positive
 from symeq.results import system_plots
 from symeq.results.bands import Doubts, simulation_band
 from symeq.results.base import Result
@@ -28,7 +29,6 @@ from symeq.results.snapping import snap
 from symeq.results.system_arguments import read_drivers, read_schedule, read_spreads, read_start
 from symeq.results.system_text import system_latex, system_summary, system_table
 from symeq.results.text import plot_label
-from symeq.tables import check_count, check_positive
 from symeq.terms.functions import Functions, partial_derivative
 
 if TYPE_CHECKING:

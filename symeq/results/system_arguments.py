@@ -8,9 +8,10 @@ import numpy as np
 import sympy
 
 from symeq.arrays import Floats
+from symeq.columns import as_floats, as_numbers
 from symeq.dynamics.simulate import Rates, SampledInput
 from symeq.errors import InputError
-from symeq.tables import as_floats, as_numbers, listing, name_of
+from symeq.options import listing, name_of
 from symeq.terms.functions import Functions
 from symeq.trajectories import read_times
 

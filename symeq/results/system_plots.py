@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy
 
+from symeq.columns import as_floats
 from symeq.errors import InputError, SimulationError, warn
+from symeq.options import listing, name_of
 from symeq.results.plots import GUIDE, axes, scatter
 from symeq.results.text import plot_label
-from symeq.tables import Table, as_floats, listing, name_of
+from symeq.tables import Table
 from symeq.trajectories import read_times
 
 if TYPE_CHECKING:

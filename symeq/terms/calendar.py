@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from symeq.arrays import Floats
+from symeq.columns import as_array
 from symeq.errors import InputError
-from symeq.tables import as_array
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _DAY = np.timedelta64(1, "D")

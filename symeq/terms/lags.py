@@ -8,7 +8,7 @@ import numpy as np
 import sympy
 
 from symeq.arrays import Floats, Ints
-from symeq.tables import check_count, name_of
+from symeq.options import check_count, name_of
 
 _LAGGED = re.compile(r"(.+)\[t(?:-([0-9]{1,9}))?\]", re.DOTALL)
 

@@ -12,7 +12,7 @@ import sympy
 
 from symeq.arrays import Floats
 from symeq.errors import InputError
-from symeq.tables import check_count, check_positive, listing
+from symeq.options import check_count, check_positive, listing
 from symeq.terms.functions import Functions
 from symeq.terms.template import slopes
 

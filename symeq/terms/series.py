@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from symeq.arrays import Floats
+from symeq.columns import as_floats
 from symeq.errors import InputError
-from symeq.tables import Table, as_floats, listing, name_of
+from symeq.options import listing, name_of
+from symeq.tables import Table
 from symeq.terms.calendar import Clock
 
 

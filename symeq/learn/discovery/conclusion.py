@@ -14,9 +14,9 @@ from symeq.learn.discovery.outliers import outlying
 from symeq.learn.discovery.search import Search
 from symeq.learn.laws.report import Form
 from symeq.learn.laws.scatter import Scatter
+from symeq.options import listing
 from symeq.results.forms import parameter_symbols
 from symeq.rows import Block
-from symeq.tables import listing
 from symeq.terms import trees
 from symeq.terms.normal import normal
 from symeq.terms.program import Program, Sample

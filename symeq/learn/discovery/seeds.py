@@ -6,7 +6,8 @@ import numpy as np
 
 from symeq.arrays import Floats
 from symeq.bayes.curve import solve_scaled
-from symeq.bayes.selection import Rules, select
+from symeq.bayes.rules import Rules
+from symeq.bayes.selection import select
 from symeq.learn.discovery.atoms import Atoms, product
 from symeq.learn.discovery.moves import raised
 from symeq.learn.discovery.screen import screen, span

@@ -16,10 +16,10 @@ from symeq.errors import warn
 from symeq.learn.checks import has_pattern
 from symeq.learn.laws.scatter import Scatter
 from symeq.learn.observations import Observations
+from symeq.options import listing
 from symeq.results.law import Law, Removal, RivalLaw
 from symeq.results.records import FrozenMap, Noise, SearchReport
 from symeq.rows import Block
-from symeq.tables import listing
 from symeq.version import __version__
 
 # Residuals this small beside the response are rounding, whatever pattern they have.

@@ -7,8 +7,8 @@ import numpy as np
 
 from symeq.arrays import Floats, norms
 from symeq.errors import InputError
+from symeq.options import check_choice, check_positive
 from symeq.rows import Block
-from symeq.tables import check_choice, check_positive
 
 # In nats: proportional noise has a floor to fit, and constant noise is the simpler.
 PROPORTIONAL_PRICE = 3.0

@@ -8,7 +8,7 @@ import sympy
 
 from symeq.arrays import Floats
 from symeq.errors import InputError
-from symeq.tables import listing
+from symeq.options import listing
 from symeq.terms.basis import Basis, as_term, monomials
 from symeq.terms.lags import Window
 

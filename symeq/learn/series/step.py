@@ -8,7 +8,7 @@ import numpy as np
 import sympy
 
 from symeq.arrays import Flags, Floats, frozen
-from symeq.bayes.selection import Rules
+from symeq.bayes.rules import Rules
 from symeq.errors import InputError
 from symeq.learn.conclusion import plain_equation, undefined_terms
 from symeq.learn.held import HeldRows

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from symeq.arrays import Floats
-from symeq.bayes.selection import Rules
+from symeq.bayes.rules import Rules
 from symeq.learn.noise import ConstantNoise, weighted_fit
 from symeq.learn.observations import Observations
 from symeq.learn.regression import Regression
