@@ -156,3 +156,14 @@ def test_a_kink_has_intervals():
     X, y = sample(lambda x: 2 * np.abs(x - 2))
     lower, upper = fit_template(a * abs(x - b), X, y).predict_interval({"x": [3.0]})
     assert 1.9 < lower[0] < 2 < upper[0] < 2.1
+
+
+def test_a_power_law_has_an_interval_at_zero():
+    law = fit_template(a * x**b, *sample(lambda x: 2 * x**1.5))
+    lower, upper = law.predict_interval({"x": [0.0, 1.0]})
+    assert lower[0] < 0 < upper[0] and lower[1] < 2 < upper[1]
+
+
+def test_the_summary_marks_snapped_parameters(saturating):
+    summary = fit_template(SATURATION, *saturating).snap().summary()
+    assert "exact" in summary and repr(summary) == summary

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import sympy
@@ -13,14 +12,11 @@ from symeq.results.kinds import storable
 from symeq.results.nonlinear import NonlinearEquation
 from symeq.results.plots import axes
 from symeq.results.records import FrozenMap, Rival
-from symeq.results.summary import aligned
+from symeq.results.summary import RIVALS_SHOWN, aligned, estimate_rows, report
 from symeq.results.text import expression_text
-from symeq.terms.template import slopes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_RIVALS_SHOWN = 5
 
 
 @storable("rival law")
@@ -95,23 +91,18 @@ class Law(NonlinearEquation):
     """From simple to complex, each form that fits better than all simpler ones."""
     pruning: tuple[Removal, ...]
 
-    @cached_property
-    def _slopes(self) -> tuple[sympy.Expr, ...]:
-        return slopes(self.template, self.terms)
-
     def plot_saliency(self, *, ax: "Axes | None" = None) -> "Axes":
         """The saliency of each pruned parameter against the number removed."""
         return plot_saliency(ax, self.pruning)
 
     def summary(self) -> str:
         """The parameters, their errors, the rivals and the state of the search, as text."""
-        estimates = zip(self.terms, self.coefficients, self.standard_errors, strict=True)
-        rows = [[str(parameter), f"{value:.6g}", f"{error:.2g}"] for parameter, value, error in estimates]
+        rows = [row[:3] for row in estimate_rows(self.terms, self._form, {}, self.symbols)]
         lines = [repr(self), f"Form: {expression_text(self.template)}", ""]
         lines += [*aligned([["parameter", "value", "std. error"], *rows]), ""]
-        lines += _table("model", self.ranking[:_RIVALS_SHOWN])
+        lines += _table("model", self.ranking[:RIVALS_SHOWN])
         lines += _table("front", self.front) if len(self.front) > 1 else []
-        if removed := [str(removal.parameter) for removal in self.pruning if removal.accepted]:
+        if removed := [expression_text(removal.parameter) for removal in self.pruning if removal.accepted]:
             lines.append(f"Pruned: {', '.join(removed)}.")
         lines.append(f"R² = {self.r_squared:.6g} on {self.rows:,} rows ({self.rows_left_out:,} left out).")
         if self.chi_squared is None:
@@ -119,4 +110,4 @@ class Law(NonlinearEquation):
         else:
             lines.append(f"χ² = {self.chi_squared:.4g} on {self.degrees_of_freedom:,} degrees of freedom.")
         lines.append(f"Search: stopped by the {self.search.stopped_by} ({self.search.work:,} units of work).")
-        return "\n".join([*lines, *(f"Warning: {message}" for message in self.warnings)])
+        return report(lines, self.warnings)

@@ -14,6 +14,7 @@ from symeq.results.forms import Parametrised
 from symeq.results.latex import expression_latex
 from symeq.results.records import FrozenMap, Rival
 from symeq.terms.functions import Functions
+from symeq.terms.template import Template, slopes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,15 +47,12 @@ class NonlinearEquation(Equation):
         return self.template.free_symbols
 
     def _evaluate(self, values: Floats) -> Floats:
-        return self._at(values, (self.template,))[0]
+        arguments = np.vstack([values, self.coefficients[:, None].repeat(values.shape[1], axis=1)])
+        return Functions((self.template,), (*self.symbols, *self.terms))(arguments)[0]
 
     @cached_property
-    def _slopes(self) -> tuple[sympy.Expr, ...]:
-        return tuple(self.template.diff(parameter) for parameter in self.terms)
+    def _differentiated(self) -> Template:
+        return Template(self.template, self.symbols, self.terms, slopes(self.template, self.terms))
 
     def _gradient(self, values: Floats) -> Floats:
-        return self._at(values, self._slopes)
-
-    def _at(self, values: Floats, expressions: tuple[sympy.Expr, ...]) -> Floats:
-        arguments = np.vstack([values, self.coefficients[:, None].repeat(values.shape[1], axis=1)])
-        return Functions(expressions, (*self.symbols, *self.terms))(arguments)
+        return self._differentiated(values, self.coefficients, np.ones(len(self.terms), np.bool_))[1]

@@ -31,6 +31,10 @@ def equation_text(response: sympy.Expr, coefficients: Floats, terms: Sequence[sy
     return equations_text([(response, Parametrised.linear(terms, coefficients))])
 
 
+def terms_text(terms: Sequence[sympy.Expr], variables: Sequence[sympy.Symbol]) -> str:
+    return ", ".join(expression_text(term, variables) for term in terms) or "(no term)"
+
+
 def aligned(rows: Sequence[Sequence[str]], flush_left: int = 1) -> list[str]:
     """A table with its first columns flush left and the others flush right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -68,18 +72,14 @@ def estimate_rows(
     ]
 
 
-def report(lines: Sequence[str], warnings: Sequence[str]) -> Report:
+def report(lines: Sequence[str], warnings: Sequence[str] = ()) -> Report:
     return Report("\n".join([*lines, *(f"Warning: {printable(message)}" for message in warnings)]))
 
 
 def equation_summary(equation: "Equation") -> str:
     terms = estimate_rows(equation.terms, equation._form, equation.inclusion, equation.symbols)
     rivals = [
-        [
-            ", ".join(expression_text(term, equation.symbols) for term in rival.terms) or "(no term)",
-            f"{rival.probability:.3g}",
-            f"{rival.log_evidence:.1f}",
-        ]
+        [terms_text(rival.terms, equation.symbols), f"{rival.probability:.3g}", f"{rival.log_evidence:.1f}"]
         for rival in equation.ranking[:RIVALS_SHOWN]
     ]
     fit = f"R² = {equation.r_squared:.6g} on {equation.rows:,} rows"
