@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy
@@ -16,10 +16,12 @@ from symeq.results.forms import Label, Line
 from symeq.results.intervals import Interval
 from symeq.results.kinds import storable
 from symeq.results.names import text_latex
-from symeq.results.summary import aligned, search_text
-from symeq.results.text import expression_text, printable
+from symeq.results.predictions import likeliest_labels
+from symeq.results.summary import RIVALS_SHOWN, aligned, estimate_rows, report, search_text, terms_text
 
-_RIVALS_SHOWN = 5
+
+def log_odds_label(label: Any) -> Label:
+    return Label(f"log-odds({label})", rf"\ell({text_latex(str(label))})")
 
 
 @storable("log-odds")
@@ -41,20 +43,19 @@ class LogOdds(Equation):
 
     def summary(self) -> str:
         """The coefficients, their errors, the rivals and the state of the search, as text."""
-        estimates = zip(self.terms, self.coefficients, self.standard_errors, strict=True)
-        terms = [[expression_text(t), f"{c:.6g}", f"{e:.2g}", f"{self.inclusion[t]:.3f}"] for t, c, e in estimates]
+        terms = estimate_rows(self.terms, self._form, self.inclusion, self.symbols)
         rivals = [
-            [", ".join(map(expression_text, each.terms)) or "(no term)", f"{each.probability:.3g}", f"{each.rss:.1f}"]
-            for each in self.ranking[:_RIVALS_SHOWN]
+            [terms_text(each.terms, self.symbols), f"{each.probability:.3g}", f"{each.rss:.1f}"]
+            for each in self.ranking[:RIVALS_SHOWN]
         ]
         lines = [repr(self), "", *aligned([["term", "coefficient", "std. error", "inclusion"], *terms]), ""]
-        return "\n".join([*lines, *aligned([["model", "probability", "deviance"], *rivals]), search_text(self.search)])
+        return report([*lines, *aligned([["model", "probability", "deviance"], *rivals]), search_text(self.search)])
 
     def _lines(self) -> Sequence[Line]:
-        own, other = (text_latex(str(label)) for label in (self.label, self.against))
         if self.against is None:
-            left = Label(f"log-odds({self.label})", rf"\ell({own})")
+            left = log_odds_label(self.label)
         else:
+            own, other = (text_latex(str(label)) for label in (self.label, self.against))
             left = Label(f"log(P({self.label})/P({self.against}))", rf"\ln \frac{{P({own})}}{{P({other})}}")
         return [(left, self.parametrised())]
 
@@ -119,29 +120,18 @@ class Classifier(Result):
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest label of each row. A blank input gives None."""
-        chances = self.predict_proba(X)
-        labels, blank = self.classes[np.argmax(chances, axis=1)], np.isnan(chances).any(axis=1)
-        return np.where(blank, np.array(None), labels) if blank.any() else labels
+        return likeliest_labels(self.classes, self.predict_proba(X))
 
     def lambdify(self) -> Any:
         """`expr` as numpy functions, with one argument for each of `symbols`."""
         return self._each([equation.lambdify() for equation in self.equations])
-
-    def simplify(self) -> Self:
-        """With each equation in its shortest form."""
-        return replace(self, equations=tuple(equation.simplify() for equation in self.equations))
-
-    def snap(self) -> Self:
-        """With exact constants in each equation where the evidence prefers them."""
-        return replace(self, equations=tuple(equation.snap() for equation in self.equations))
 
     def summary(self) -> str:
         """Each equation's coefficients, errors and rivals, and the overall fit, as text."""
         first = self.equations[0]
         fit = f"Deviance {first.chi_squared:.6g}, McFadden's R² = {first.r_squared:.4g} on {first.rows:,} rows"
         fit += f" ({first.rows_left_out:,} left out)." if first.rows_left_out else "."
-        closing = "\n".join([fit, *(f"Warning: {printable(message)}" for message in self.warnings)])
-        return "\n\n".join([*(equation.summary() for equation in self.equations), closing])
+        return report([*(equation.summary() + "\n" for equation in self.equations), fit], self.warnings)
 
     def _each(self, values: Sequence[Any]) -> Any:
         return values[0] if len(self.equations) == 1 else tuple(values)

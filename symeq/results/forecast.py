@@ -18,7 +18,7 @@ from symeq.results.intervals import Interval, check_level
 from symeq.results.kinds import storable
 from symeq.results.names import name_latex
 from symeq.results.recursion import Recurrence, run_forward
-from symeq.results.summary import aligned
+from symeq.results.summary import aligned, report
 from symeq.terms.calendar import Clock
 from symeq.terms.lags import Window
 from symeq.terms.series import Series, check_names, check_present
@@ -118,7 +118,7 @@ class Forecast(Result):
             for step, (equation, scatter) in enumerate(zip(self.equations, scatters, strict=True))
         ]
         table = aligned([["step", "terms", "R²", "expected RMS error"], *rows])
-        return "\n".join([repr(self), "", *table, *(f"Warning: {message}" for message in self.warnings)])
+        return report([repr(self), "", *table], self.warnings)
 
     @cached_property
     def _recurrences(self) -> list[Recurrence]:

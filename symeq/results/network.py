@@ -13,10 +13,12 @@ import sympy
 from symeq.arrays import Floats
 from symeq.errors import InputError
 from symeq.results.base import Result
+from symeq.results.classifier import log_odds_label
 from symeq.results.forms import Label, Line
 from symeq.results.kinds import storable
 from symeq.results.law import Removal, plot_saliency
-from symeq.results.names import text_latex
+from symeq.results.predictions import likeliest_labels
+from symeq.results.summary import report
 from symeq.tables import read_inputs
 from symeq.terms.functions import Formula
 
@@ -84,17 +86,14 @@ class Network(Result):
     def predict(self, X: Any) -> np.ndarray:
         """The response or the likeliest label of each row. A blank input gives NaN or None."""
         outputs = self._outputs(X)
-        if self.classes is None:
-            return outputs[:, 0]
-        labels, blank = self.classes[outputs.argmax(axis=1)], np.isnan(outputs[:, 0])
-        return np.where(blank, np.array(None), labels) if blank.any() else labels
+        return outputs[:, 0] if self.classes is None else likeliest_labels(self.classes, outputs)
 
     def summary(self) -> str:
         """The equations, and what pruning left."""
         removed = sum(removal.accepted for removal in self.pruning)
         state = f"{self.size} weights remain and {removed} were pruned. Log evidence {self.log_evidence:.1f}"
         state += f" on {self.rows:,} rows ({self.rows_left_out:,} left out)."
-        return f"{self!r}\n\n{state}" + ("" if self.complete else " Stopped by the time limit.")
+        return report([repr(self), "", state + ("" if self.complete else " Stopped by the time limit.")])
 
     def plot_saliency(self, *, ax: "Axes | None" = None) -> "Axes":
         """The saliency of each removed weight against the number removed."""
@@ -106,6 +105,6 @@ class Network(Result):
         hidden = list(zip(names, self._units, strict=False))
         lefts: list[sympy.Expr | Label] = [self.response]
         if self.classes is not None:
-            lefts = [Label(f"log-odds({label})", rf"\ell({text_latex(str(label))})") for label in self.classes]
+            lefts = [log_odds_label(label) for label in self.classes]
         rights = (_affine(row, [name for name, _ in hidden]) for row in self.output_weights)
         return [*zip(lefts, rights, strict=True), *hidden]

@@ -35,6 +35,12 @@ def predict(equation: "Equation", X: Any, average: bool) -> Floats:
     return np.sum([weight * model._evaluate(values) for weight, model in members], axis=0)
 
 
+def likeliest_labels(classes: np.ndarray, scores: Floats) -> np.ndarray:
+    """From scores of shape (rows, classes). A row with NaN gives None."""
+    labels, blank = classes[scores.argmax(axis=1)], np.isnan(scores).any(axis=1)
+    return np.where(blank, np.array(None), labels) if blank.any() else labels
+
+
 def mean_error(equation: "Equation", values: Floats) -> Floats:
     """The standard error of the right-hand side on each row."""
     gradient = equation._gradient(values)

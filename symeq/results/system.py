@@ -217,7 +217,7 @@ class ODESystem(Result):
         check_count("degree", degree)
         forms = self._forms
         slopes = [
-            [Parametrised(form.expr.diff(symbol), form.values).substituted() for form in forms]
+            [Parametrised(partial_derivative(form.expr, symbol), form.values).substituted() for form in forms]
             for symbol in self._numbers.values
         ]
         return find_invariants(self.states, self._rates.expressions, slopes, self.covariance, self._sizes, degree)
