@@ -17,7 +17,7 @@ class _EquationEstimator(BaseEstimator):
     def _fit(self, X: np.ndarray, y: np.ndarray, sample_weight: Any, family: str) -> None:
         X, y, weights = repeat_rows(X, y, sample_weight)
         names = getattr(self, "feature_names_in_", None)
-        self.equation_ = fit(X, y, names=names, weights=weights, family=family, **self.get_params(deep=False))
+        self.equation_: Any = fit(X, y, names=names, weights=weights, family=family, **self.get_params(deep=False))
 
     def _inputs(self, X: Any) -> dict[str, Floats]:
         check_is_fitted(self)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 
@@ -15,19 +15,50 @@ from symeq.learn.conclusion import checked_equation
 from symeq.learn.correlated import GivenCorrelation, read_covariance, regress_in_time, with_consecutive_sample
 from symeq.learn.held import HeldRows
 from symeq.learn.labels import Labels
+from symeq.learn.noise import NOISE_MODELS
 from symeq.learn.observations import Observations
 from symeq.learn.reading import read_problem
-from symeq.learn.regression import NOISE_MODELS, Regression, regress
+from symeq.learn.regression import Regression, regress
 from symeq.learn.repeats import distinct_rows
 from symeq.learn.rules import make_rules, with_symbols
 from symeq.options import check_choice, check_positive
 from symeq.parallel import Runner, serial_blas
+from symeq.results.classifier import Classifier
+from symeq.results.equation import Equation
 from symeq.results.records import FrozenMap
 from symeq.tables import Table
 from symeq.terms.basis import Basis
 from symeq.terms.design import Design
 
 
+class _Options(TypedDict, total=False):
+    """The keywords of `fit` other than `family`, for its overloads."""
+
+    basis: Basis | Iterable[Any] | None
+    names: Sequence[Any] | None
+    sigma: Any
+    weights: Any
+    noise: str
+    noise_covariance: Any
+    require: Iterable[Any]
+    signs: Mapping[Any, int] | None
+    exclusive: Iterable[Iterable[Any]]
+    prior_odds: Mapping[Any, float] | None
+    max_terms: int | None
+    criterion: str
+    model_prior: str | None
+    method: str
+    deletion: str
+    time_limit: float | None
+    executor: Executor | None
+
+
+@overload
+def fit(X: Any, y: Any, *, family: Literal["gaussian"] = ..., **options: Unpack[_Options]) -> Equation: ...
+@overload
+def fit(X: Any, y: Any, *, family: Literal["binomial", "multinomial"], **options: Unpack[_Options]) -> Classifier: ...
+@overload
+def fit(X: Any, y: Any, *, family: str, **options: Unpack[_Options]) -> Equation | Classifier: ...
 def fit(
     X: Any,
     y: Any,
@@ -50,7 +81,7 @@ def fit(
     deletion: str = "both",
     time_limit: float | None = None,
     executor: Executor | None = None,
-) -> Any:
+) -> Equation | Classifier:
     """Find the most probable sum of terms behind `y`.
 
     Args:
@@ -142,7 +173,7 @@ def fit(
     with serial_blas():
         if labels is None:
             data, regression = _regress(data, design, noise, correlation, rules, runner)
-            result: Any = checked_equation(data, design, regression, settings, runner)
+            result: Equation | Classifier = checked_equation(data, design, regression, settings, runner)
         else:
             result = classify(data, labels.classes, design, rules, settings, runner)
     for message in result.warnings:

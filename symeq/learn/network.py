@@ -10,6 +10,7 @@ from symeq.arrays import Floats, frozen
 from symeq.bayes import surgeon
 from symeq.bayes.network import Layers, train, with_ones
 from symeq.errors import InputError
+from symeq.learn.classify import FAMILIES
 from symeq.learn.labels import Labels
 from symeq.learn.laws.report import all_rows, removals
 from symeq.learn.observations import Observations
@@ -53,7 +54,7 @@ def fit_network(
     >>> len(fit_network({"x": x}, np.tanh(3 * x - 1) + noise, units=3).hidden_weights)
     1
     """
-    check_choice("family", family, ("gaussian", "binomial", "multinomial"))
+    check_choice("family", family, FAMILIES)
     check_count("units", units)
     check_count("seed", seed, 0)
     if time_limit is not None:

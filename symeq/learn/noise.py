@@ -12,6 +12,9 @@ from symeq.results.records import Noise
 from symeq.rows import Block
 from symeq.terms.design import Design
 
+NOISE_MODELS = ("auto", "constant", "proportional")
+# The prior price of proportional noise, in nats: it has a floor to fit, and constant noise is the simpler.
+PROPORTIONAL_PRICE = 3.0
 _FLOORS_TRIED = 14
 _REWEIGHTINGS = 4
 
@@ -81,10 +84,17 @@ def weighted_fit(matrix: Floats, response: Floats, scales: Floats) -> Floats:
     return np.linalg.lstsq(scaled / lengths, response * scales, rcond=1e-14)[0] / lengths
 
 
-def _log_likelihood(residuals: Floats, scales: Floats) -> Floats:
+def log_likelihood(residuals: Floats, scales: Floats) -> Floats:
     """At the best common variance, up to a constant. One value per row of `scales`."""
     lengths = np.maximum(norms(np.atleast_2d(residuals * scales).T), 1e-300)
     return np.log(scales).sum(axis=-1) - len(residuals) * np.log(lengths)
+
+
+def floors_to_try(sizes: Floats) -> Floats:
+    """For proportional noise, from the sizes of a response that is not all zero."""
+    # A response of exactly zero is no reason to believe in a row of no noise.
+    lowest = sizes[sizes > 0].min() * (0.1 if sizes.all() else 1.0)
+    return np.geomspace(lowest, sizes.max(), _FLOORS_TRIED)
 
 
 def estimate_proportional(design: Design, sample: Block) -> tuple[ProportionalNoise, float] | None:
@@ -92,17 +102,15 @@ def estimate_proportional(design: Design, sample: Block) -> tuple[ProportionalNo
     sizes = np.abs(sample.response)
     if not design.terms or not sizes.any():
         return None
-    # A response of exactly zero is no reason to believe in a row of no noise.
-    lowest = sizes[sizes > 0].min() * (0.1 if sizes.all() else 1.0)
-    floors = np.geomspace(lowest, sizes.max(), _FLOORS_TRIED)
+    floors = floors_to_try(sizes)
     matrix, response = design(sample.values), sample.response
-    constant = _log_likelihood(response - weighted_fit(matrix, response, sample.scales) @ matrix, sample.scales)
+    constant = log_likelihood(response - weighted_fit(matrix, response, sample.scales) @ matrix, sample.scales)
     scales = sample.scales / np.hypot(response, np.quantile(sizes[sizes > 0], 0.1))
     for _ in range(_REWEIGHTINGS):
         coefficients = weighted_fit(matrix, response, scales)
         fitted = coefficients @ matrix
         options = sample.scales / np.hypot(fitted, floors[:, None])
-        likelihoods = _log_likelihood(response - fitted, options)
+        likelihoods = log_likelihood(response - fitted, options)
         best = int(np.argmax(likelihoods))
         scales = options[best]
     gain = float(likelihoods[best] - constant[0])

@@ -8,16 +8,13 @@ import scipy
 from symeq.bayes.posterior import Candidate
 from symeq.bayes.rules import Rules
 from symeq.bayes.selection import Selection, select
-from symeq.learn.noise import ConstantNoise, NoiseModel, estimate_proportional
+from symeq.learn.noise import PROPORTIONAL_PRICE, ConstantNoise, NoiseModel, estimate_proportional
 from symeq.learn.passes import Compressed, compress_rows
 from symeq.parallel import Runner
 from symeq.rows import Block, Rows
 from symeq.search.problem import EXACT_RSS, Model
 from symeq.terms.design import Design
 
-NOISE_MODELS = ("auto", "constant", "proportional")
-# The prior price of proportional noise, in nats: it has a floor to fit, and constant noise is the simpler.
-_PROPORTIONAL_PRICE = 3.0
 # Below this many rows, terms bought under the wrong noise can hide it, so both are searched regardless.
 _FEW_ROWS = 30
 _NOISE_ROUNDS = 3
@@ -52,7 +49,7 @@ class Regression:
 
 def _weigh(constant: Regression, proportional: Regression) -> Regression:
     """The likelier account, with its probabilities averaged over both."""
-    advantage = proportional.log_mass - _PROPORTIONAL_PRICE - constant.log_mass
+    advantage = proportional.log_mass - PROPORTIONAL_PRICE - constant.log_mass
     better, worse = (proportional, constant) if advantage > 0 else (constant, proportional)
     share = float(scipy.special.expit(-abs(advantage)))
     posterior = better.selection.posterior.mixed_with(worse.selection.posterior, share)

@@ -5,18 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from symeq.arrays import Floats, norms
+from symeq.arrays import Floats
 from symeq.errors import InputError
+from symeq.learn.noise import NOISE_MODELS, PROPORTIONAL_PRICE, floors_to_try, log_likelihood
 from symeq.options import check_choice, check_positive
 from symeq.rows import Block
 
-# In nats: proportional noise has a floor to fit, and constant noise is the simpler.
-PROPORTIONAL_PRICE = 3.0
-_FLOORS_TRIED = 14
-
 
 def check_options(noise: str, sigma: Any, time_limit: float | None) -> None:
-    check_choice("noise", noise, ("auto", "constant", "proportional"))
+    check_choice("noise", noise, NOISE_MODELS)
     if time_limit is not None:
         check_positive("time_limit", time_limit)
     if sigma is not None and noise == "proportional":
@@ -36,8 +33,7 @@ class Scatter:
 
     def merit(self, residuals: Floats) -> float:
         """The log likelihood at the best common variance, less the price, up to a constant."""
-        length = max(float(norms((residuals * self.scales)[:, None])[0]), 1e-300)
-        return float(np.log(self.scales).sum() - len(residuals) * np.log(length)) - self.price
+        return float(log_likelihood(residuals, self.scales)[0]) - self.price
 
     @classmethod
     def likeliest(cls, block: Block, fitted: Floats, noise: str) -> "Scatter":
@@ -52,7 +48,5 @@ class Scatter:
         sizes = np.abs(block.response)
         if not sizes.any():
             return cls(block.scales)
-        # A response of exactly zero is no reason to believe in a row without noise.
-        floors = np.geomspace(sizes[sizes > 0].min() * (0.1 if sizes.all() else 1.0), sizes.max(), _FLOORS_TRIED)
-        options = (cls(block.scales / np.hypot(fitted, floor), float(floor)) for floor in floors)
+        options = (cls(block.scales / np.hypot(fitted, floor), float(floor)) for floor in floors_to_try(sizes))
         return max(options, key=lambda option: option.merit(block.response - fitted))
