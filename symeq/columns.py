@@ -83,7 +83,7 @@ def numbers_or_none(array: np.ndarray, name: str) -> np.ndarray | None:
         example = next((text for text in texts if not _NUMBER_AS_TEXT.fullmatch(str(text))), texts[0])
         raise InputError(
             f"Column {name!r} holds numbers as text, such as {example!r}. Convert it to numbers when reading "
-            "the file (in pandas: decimal=',', thousands= or na_values=), or leave it out if it is a label."
+            "the file (in pandas: sep=, decimal= or na_values=), or leave it out if it is a label."
         )
     return None
 
@@ -92,7 +92,10 @@ def as_numbers(values: Any, name: str) -> np.ndarray:
     """One column that must be numeric, in its own dtype."""
     array = numbers_or_none(as_array(values, name), name)
     if array is None:
-        raise InputError(f"Column {name!r} holds labels (text, dates or categories), not numbers. Convert it first.")
+        raise InputError(
+            f"Column {name!r} holds labels (text, dates or categories), not numbers. Convert it first; times "
+            "written as text need pandas.to_datetime."
+        )
     return array
 
 

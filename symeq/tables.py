@@ -143,6 +143,8 @@ class Table:
     def raw(self, name: str) -> Any:
         if name not in self.columns:
             remedy = "" if self.named else " Name an array's columns with names=[...]."
+            if len(self.names) == 1 and self.named:
+                remedy = " If that is several names in one, read the file with its separator (in pandas: sep=)."
             raise InputError(f"There is no column {name!r}. The columns are {listing(self.names)}.{remedy}")
         return self.columns[name]
 

@@ -1,6 +1,7 @@
 """Time series as users pass them, as checked runs in time order."""
 
 import datetime
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from symeq.errors import InputError, SymeqError
 from symeq.options import listing, name_of
 from symeq.tables import Table
 
+MOST_STATES = 50
 Input = Floats | Callable[[float], float]
 """One value for each time of a run, or a function of time."""
 
@@ -188,4 +190,13 @@ def read_trajectories(
     counts = sum(np.isfinite(run.states).sum(axis=0) for run in runs)
     if empty := [name for name, count in zip(states, np.atleast_1d(counts), strict=True) if count == 0]:
         raise InputError(f"The state {listing(empty)} has no measurements in any run. Leave it out, or measure it.")
+    if len(states) > MOST_STATES:
+        raise InputError(f"There are {len(states)} states, and the limit is {MOST_STATES}. Rows must be times.")
+    stacked = np.vstack([run.states for run in runs]).T
+    for (first, one), (second, other) in itertools.combinations(zip(states, stacked, strict=True), 2):
+        if np.array_equal(one, other, equal_nan=True) and np.nanmin(one) < np.nanmax(one):
+            raise InputError(
+                f"The states {first!r} and {second!r} are identical, so no data can tell their terms apart. Leave one "
+                "out. Columns that are control inputs or derivatives go in `inputs` and `derivatives`."
+            )
     return Trajectories(tuple(runs), time, origin, tuple(states), tuple(signals[0]))

@@ -169,6 +169,12 @@ def test_it_warns_when_no_model_fits():
         symeq.fit(*sample(), sigma=0.05)
 
 
+def test_it_sees_a_misfit_that_only_two_of_many_variables_show_together():
+    X = np.random.default_rng(0).uniform(-3, 3, (400, 10))
+    with pytest.warns(symeq.SymeqWarning, match="No model in the basis fits"):
+        symeq.fit(X, X[:, 0] * X[:, 1] + np.sin(2 * X[:, 0]) * np.sin(2 * X[:, 1]))
+
+
 def test_it_names_the_rows_that_decide_the_model():
     X, y = sample(rows=40)
     y[[7, 21]] += 30

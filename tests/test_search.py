@@ -113,7 +113,7 @@ def test_backward_order_equals_repeated_refitting():
         deleted.append(min(set(kept) - {4}, key=lambda out: residual_length(K, y, [c for c in kept if c != out])))
         kept.remove(deleted[-1])
     problem = Problem.from_factor(np.column_stack([K, y]), 30)
-    assert backward_order(problem, (4,), np.delete(np.arange(9), 4)).tolist() == deleted[::-1]
+    assert backward_order(problem, (4,), np.delete(np.arange(9), 4), Runner()).tolist() == deleted[::-1]
 
 
 @pytest.mark.parametrize(

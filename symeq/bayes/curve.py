@@ -1,14 +1,16 @@
 """Nonlinear least squares, with the linear parameters projected out."""
 
+import contextlib
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
 import scipy
 
 from symeq.arrays import EPSILON, Flags, Floats, Ints, norms
+from symeq.parallel import Runner
 
 Function = Callable[[Floats, Floats, Flags], tuple[Floats, Floats]]
 """(inputs, parameters, which derivatives) -> (values, derivatives of shape (which, rows))"""
@@ -16,6 +18,8 @@ Function = Callable[[Floats, Floats, Flags], tuple[Floats, Floats]]
 # Residuals beyond this multiple of the response count as an overflow.
 _HUGE = 1e60
 _NEWTON_STEPS = 8
+# Evaluations that a descent may still make after the time limit, so that it ends somewhere useful.
+_LATE_STEPS = 6
 
 
 def solve_scaled(columns: Floats, target: Floats) -> Floats:
@@ -36,6 +40,8 @@ class Curve:
     linear: Flags
     lower: Floats
     upper: Floats
+    runner: Runner = field(default_factory=Runner)
+    """Once its time is up, descents end at the best point they have reached."""
 
     def on_rows(self, rows: Ints) -> "Curve":
         return replace(self, inputs=self.inputs[:, rows], response=self.response[rows], scales=self.scales[rows])
@@ -77,23 +83,36 @@ class Curve:
         """scipy's trust region, in units of the start and of the response, since its tolerances are absolute."""
         unit, size = np.where(start == 0, 1.0, np.abs(start)), float(np.abs(self.response * self.scales).max()) or 1.0
 
+        reached, late_steps = start / unit, 0
+
         def relative(point: Floats) -> Floats:
+            nonlocal late_steps
+            late_steps += self.runner.expired
+            if late_steps > _LATE_STEPS:
+                raise TimeoutError
             out = residuals(point * unit) / size
             return out if np.abs(out).max() < _HUGE else np.full(len(out), np.inf)
 
-        if not np.isfinite(relative(start / unit)).all():
+        def slopes(point: Floats) -> Floats:
+            nonlocal reached
+            reached = point  # scipy asks for derivatives only at the points that it accepts.
+            return np.clip(np.nan_to_num(jacobian(point * unit).T * unit / size), -_HUGE, _HUGE)
+
+        if not np.isfinite(relative(reached)).all():
             return start
-        found = scipy.optimize.least_squares(
-            relative,
-            start / unit,
-            lambda point: np.clip(np.nan_to_num(jacobian(point * unit).T * unit / size), -_HUGE, _HUGE),
-            bounds=(self.lower[moving] / unit, self.upper[moving] / unit),
-            ftol=tolerance,
-            xtol=tolerance,
-            gtol=None,
-            max_nfev=evaluations,
-        )
-        return np.clip(found.x * unit, self.lower[moving], self.upper[moving])
+        bounds = (self.lower[moving] / unit, self.upper[moving] / unit)
+        with contextlib.suppress(TimeoutError):
+            reached = scipy.optimize.least_squares(
+                relative,
+                reached,
+                slopes,
+                bounds=bounds,
+                ftol=tolerance,
+                xtol=tolerance,
+                gtol=None,
+                max_nfev=evaluations,
+            ).x
+        return np.clip(reached * unit, self.lower[moving], self.upper[moving])
 
     def descend(self, start: Floats, tolerance: float = 1e-8, evaluations: int = 60) -> Floats:
         """Variable projection with Kaufman's Jacobian. The start's linear parameters do not matter."""

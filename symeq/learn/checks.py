@@ -22,7 +22,7 @@ from symeq.terms.design import Design
 _PATTERN = 4.3
 # Neighbours must also share this much of their residual, or a million rows would flag every trifle.
 _WEAKEST_CORRELATION = 0.1
-_NEIGHBOUR_ROWS = 3000
+_NEIGHBOUR_ROWS, _NEIGHBOUR_VARIABLES = 3000, 8
 _VARIABLES_TESTED = 50
 _FEWEST_ROWS = 8
 _MOST_OUTLIERS = 10
@@ -35,8 +35,8 @@ def _pair_correlation(scores: Floats, first: Ints, second: Ints) -> tuple[float,
     """The correlation within distinct pairs of rows, and its size in standard errors."""
     pairs = np.unique(np.minimum(first, second) * len(scores) + np.maximum(first, second))
     first, second = np.divmod(pairs, len(scores))
-    correlation = float(np.mean((scores[first] * scores[second])[first != second]))
-    return correlation, correlation * math.sqrt(len(pairs))
+    products = (scores[first] * scores[second])[first != second]
+    return float(products.mean()), float(products.mean()) * math.sqrt(len(products))
 
 
 def has_pattern(values: Floats, residuals: Floats) -> bool:
@@ -58,10 +58,11 @@ def has_pattern(values: Floats, residuals: Floats) -> bool:
     values, scores = values[:, shuffle], scores[shuffle]
     orders = np.argsort(values, axis=1, kind="stable")
     tests = [_pair_correlation(scores, np.r_[o[:-1], o[:-2]], np.r_[o[1:], o[2:]]) for o in orders[:_VARIABLES_TESTED]]
-    if 1 < len(values) <= 8:
-        points = np.argsort(orders, axis=1).T
-        nearest = scipy.spatial.KDTree(points).query(points, k=3)[1][:, 1:]
-        tests.append(_pair_correlation(scores, np.arange(len(scores)).repeat(2), nearest.ravel()))
+    if 1 < len(values) <= _NEIGHBOUR_VARIABLES:
+        # Equal values must stay together, as on a grid of settings.
+        points = np.array([np.searchsorted(own[order], own) for own, order in zip(values, orders, strict=True)]).T
+        nearest = scipy.spatial.KDTree(points).query(points, k=4)[1]
+        tests.append(_pair_correlation(scores, np.arange(len(scores)).repeat(4), nearest.ravel()))
     return any(size > _PATTERN and correlation > _WEAKEST_CORRELATION for correlation, size in tests)
 
 
@@ -76,7 +77,10 @@ def misfit(regression: Regression, design: Design, coefficients: Floats, sample:
         ]
     matrix, response = whitened(design, regression.noise, sample)
     residuals = response - coefficients @ matrix
-    if winner.rss > EXACT_RSS and has_pattern(sample.values, residuals):
+    # Among many variables no rows are near each other, so the equation's own are also looked at alone.
+    used = [any(term.has(symbol) for term in design.terms) for symbol in design.symbols]
+    views = [sample.values] if all(used) or sum(used) < 2 else [sample.values, sample.values[used]]
+    if winner.rss > EXACT_RSS and any(has_pattern(values, residuals) for values in views):
         return [
             "No model in the basis fits: the residuals still follow a pattern, so the equation is an approximation "
             "and its probability and errors are too confident. Add other kinds of term to the basis."
@@ -140,7 +144,7 @@ def decisive_rows(rows: Rows, design: Design, regression: Regression, runner: Ru
     outliers = sorted(set(positions[sizes > _OUTLYING * scatter].tolist()) & set(suspects))
     if not outliers:
         return []
-    terms = ", ".join(str(design.terms[column]) for column in rest.columns(rest.winner)) or "none"
+    terms = listing(design.terms[column] for column in rest.columns(rest.winner)) or "none"
     return [
         f"A few outlying rows decide this model: {listing(outliers, _MOST_OUTLIERS)}, counting from 0. "
         f"Without them the terms are: {terms}. Check those rows, and drop them if they are mistakes."

@@ -15,9 +15,9 @@ from symeq.dynamics.field import Library
 from symeq.errors import InputError
 from symeq.options import check_count, listing, name_of
 from symeq.terms.basis import Basis, default_basis
-from symeq.trajectories import Trajectories
+from symeq.trajectories import MOST_STATES, Trajectories
 
-MOST_STATES, MOST_COLUMNS = 50, 4000
+MOST_COLUMNS = 4000
 
 
 def _plain(expression: sympy.Expr) -> sympy.Expr:
@@ -115,7 +115,7 @@ def state_orders(data: Trajectories, order: Any, wishes: Wishes) -> list[int]:
         orders.append(implied if given.get(state) is None else given[state])
         check_count("order", orders[-1])
     if sum(orders) > MOST_STATES:
-        raise InputError(f"There are {sum(orders)} states, and the limit is {MOST_STATES}. Rows must be times.")
+        raise InputError(f"These orders make {sum(orders)} states, and the limit is {MOST_STATES}. Lower `order`.")
     return orders
 
 

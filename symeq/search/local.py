@@ -5,6 +5,7 @@ import scipy
 
 from symeq.arrays import Floats, Ints, norms
 from symeq.jit import kernel
+from symeq.parallel import Runner
 from symeq.search.dependence import independent_columns
 from symeq.search.lanes import lane_matrix
 from symeq.search.orthogonal import DEPENDENT, copy_row, dot, project_out
@@ -104,10 +105,10 @@ class Neighbours:
             self.offer(leaders, models)
 
 
-def backward_order(problem: Problem, required: Model, candidates: Ints) -> Ints:
+def backward_order(problem: Problem, required: Model, candidates: Ints, runner: Runner) -> Ints:
     """Candidates from the last to the first that backward elimination deletes.
 
-    Its prefixes find large models whose terms only help together, which additions miss.
+    Its prefixes find large models whose terms only help together, which additions miss. Empty if time runs out.
     """
     kept = independent_columns(problem, [*required, *candidates.tolist()])
     factor = problem.triangle(kept)
@@ -118,6 +119,8 @@ def backward_order(problem: Problem, required: Model, candidates: Ints) -> Ints:
     root, names = root[len(required) :], names[len(required) :]
     order = np.empty(len(names), np.int64)
     for last in range(len(names) - 1, -1, -1):
+        if runner.expired:
+            return order[:0]
         squares = np.einsum("ij,ij->i", root, root)
         weakest = int(np.argmin((root @ response) ** 2 / squares))
         order[last], deleted = names[weakest], root[weakest] / np.sqrt(squares[weakest])

@@ -154,9 +154,12 @@ class _Search:
         return bool(self.judge.bound(lineage.required, size, lowest)[0] > self.best_score - WINDOW)
 
     def delete_backwards(self, lineage: _Lineage) -> None:
-        if self.problem.rows <= self.problem.terms + 1 or len(lineage.candidates) > _WIDEST_EXACT:
+        too_wide = self.problem.rows <= self.problem.terms + 1 or len(lineage.candidates) > _WIDEST_EXACT
+        if too_wide or self.runner.expired:
             return
-        order = np.concatenate([lineage.required, backward_order(self.problem, lineage.required, lineage.candidates)])
+        order = np.concatenate(
+            [lineage.required, backward_order(self.problem, lineage.required, lineage.candidates, self.runner)]
+        )
         for size in lineage.sizes[: len(order) - len(lineage.required) + 1]:
             if not self.matters(lineage, size) and size > self.best_size:
                 break

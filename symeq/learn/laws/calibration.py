@@ -39,7 +39,9 @@ class Task:
         limits = [self.bounds.get(parameter.name, (-math.inf, math.inf)) for parameter in template.parameters]
         lower, upper = np.array(limits).reshape(-1, 2).T
         linear = template.linear(np.isinf(lower) & np.isinf(upper))
-        return Curve(template, self.block.values, self.block.response, scatter.scales, linear, lower, upper)
+        return Curve(
+            template, self.block.values, self.block.response, scatter.scales, linear, lower, upper, self.runner
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +147,7 @@ def calibrate(task: Task, template: Template) -> Calibration | None:
     if constant is None or task.noise == "constant" or task.known_noise:
         return constant
     exact = constant.form.rss <= EXACT_RSS * float(np.sum((block.response * block.scales) ** 2))
-    if task.noise == "auto" and exact:
+    if task.noise == "auto" and (exact or task.runner.expired):
         return constant
     proportional = _reweighted(constant)
     if task.noise == "auto" and proportional.log_evidence <= constant.log_evidence:
