@@ -87,6 +87,11 @@ class Explorer:
         stand_ins = (gain for other, gain in peak.proposals.gains().items() if not model <= set(other))
         return peak.polished.follows and max(stand_ins, default=-math.inf) < -_CLEAR_LEAD
 
+    def explains_most(self, polished: Polished) -> bool:
+        """Whether it leaves far less to noise than the smoother did."""
+        noise = polished.estimate.noise[: len(self.setting.spreads)]
+        return bool((noise < self.setting.smoothed.noise / 3).any())
+
     def without_drift(self, polished: Polished, allowance: float = 0.0) -> Polished | None:
         """Noise and drift can stand in for each other, so their estimates may have settled on the wrong split."""
         estimate, size = polished.resumed, len(polished.drift_freedom)

@@ -20,6 +20,8 @@ from symeq.search.problem import Model
 # Samples that differ from their neighbours by this share of their spread are too coarse to smooth.
 _ROUGH = 0.75
 _START_BUDGET = 2e7
+# Starts that end within this many nats of each other have found the same hill.
+_SAME_END = 3.0
 # Proportional noise levels off at this share of a state's spread, and must gain this many nats to be believed.
 NOISE_FLOOR, _PROPORTIONAL_PRICE = 0.05, 3.0
 
@@ -57,7 +59,10 @@ def _explore(explorer: Explorer, starts: Iterable[Estimate | None]) -> None:
         clear = expected and explorer.is_plain(explorer.best)
         # High powers that the start did not hold often stand in for something simple, so they need a third.
         doubtful = not polished.follows or any(offer.complexity[column] > SIMPLE for column in new)
-        if runner.expired or clear or ends.count(polished.model) >= 2 + doubtful:
+        # Where the sampling is too coarse to smooth, only the first start is worth anything once it has worked.
+        clear |= polished.follows and explorer.setting.roughness > _ROUGH and explorer.explains_most(polished)
+        agreeing = sum(end is not None and explorer.scores[end] > polished.score - _SAME_END for end in ends)
+        if runner.expired or clear or agreeing >= 2 + doubtful:
             break
     explorer.contest()
 

@@ -30,12 +30,14 @@ def rival(
     coefficients, rss = polished or (coefficients, candidate.rss * problem.scales[-1] ** 2)
     freedom = problem.rows - len(candidate.columns)
     variance = 1.0 if regression.rules.known_noise else rss / freedom if freedom else np.nan
-    spread = root * np.sqrt(variance)
+    with np.errstate(over="ignore", invalid="ignore"):  # Extreme units can put a variance beyond the floats.
+        spread = root * np.sqrt(variance)
+        covariance = spread @ spread.T
     own = tuple(terms[column] for column in columns)
     return Rival(
         own,
         frozen(coefficients),
-        frozen(spread @ spread.T),
+        frozen(covariance),
         min(candidate.probability, 1.0),
         _log_evidence(regression.selection, candidate.columns, candidate.score) + regression.compressed.log_jacobian,
         float(rss),

@@ -47,7 +47,7 @@ def has_pattern(values: Floats, residuals: Floats) -> bool:
     if len(np.unique(residuals)) < len(residuals):
         firsts = np.sort(np.unique(np.vstack([values[:_VARIABLES_TESTED], residuals]), axis=1, return_index=True)[1])
         values, residuals = values[:, firsts], residuals[firsts]
-    values = values[np.ptp(values, axis=1) > 0]
+    values = values[values.max(axis=1) > values.min(axis=1)]
     if len(residuals) < _FEWEST_ROWS or not len(values) or np.ptp(residuals) == 0:
         return False
     # Ranks keep outliers and the units of the variables out of it.

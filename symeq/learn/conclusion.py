@@ -28,7 +28,7 @@ def undefined_terms(undefined: Flags, rules: Rules, design: Design) -> list[str]
     if required := set(columns) & set(rules.constraints.required):
         raise InputError(f"The required term {design.terms[min(required)]} is undefined on some rows. Drop those rows.")
     terms = listing(design.terms[column] for column in columns)
-    return [f"Left out because they are undefined or overflow on some rows: {terms}."] if columns else []
+    return [f"Left out because they are undefined on some rows, or beyond 1e±150 in size: {terms}."] if columns else []
 
 
 def size_limit(size: int, rules: Rules) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from symeq.arrays import Floats, Ints, norms
+from symeq.arrays import LARGEST_VALUE, Floats, Ints, norms
 from symeq.results.records import Noise
 from symeq.rows import Block
 from symeq.terms.design import Design
@@ -94,7 +94,7 @@ def floors_to_try(sizes: Floats) -> Floats:
     """For proportional noise, from the sizes of a response that is not all zero."""
     # A response of exactly zero is no reason to believe in a row of no noise.
     lowest = sizes[sizes > 0].min() * (0.1 if sizes.all() else 1.0)
-    return np.geomspace(lowest, sizes.max(), _FLOORS_TRIED)
+    return np.geomspace(max(lowest, sizes.max() / LARGEST_VALUE), sizes.max(), _FLOORS_TRIED)
 
 
 def estimate_proportional(design: Design, sample: Block) -> tuple[ProportionalNoise, float] | None:
@@ -105,7 +105,7 @@ def estimate_proportional(design: Design, sample: Block) -> tuple[ProportionalNo
     floors = floors_to_try(sizes)
     matrix, response = design(sample.values), sample.response
     constant = log_likelihood(response - weighted_fit(matrix, response, sample.scales) @ matrix, sample.scales)
-    scales = sample.scales / np.hypot(response, np.quantile(sizes[sizes > 0], 0.1))
+    scales = sample.scales / np.hypot(response, max(np.quantile(sizes[sizes > 0], 0.1), floors[0]))
     for _ in range(_REWEIGHTINGS):
         coefficients = weighted_fit(matrix, response, scales)
         fitted = coefficients @ matrix

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import sympy
 
-from symeq.arrays import LARGEST_VALUE, Flags, Floats
+from symeq.arrays import LARGEST_VALUE, Flags, Floats, norms
 from symeq.errors import InputError
 from symeq.jit import kernel, subroutine
 from symeq.learn.noise import CorrelatedNoise, NoiseModel, whitened
@@ -60,8 +60,12 @@ def compress_rows(rows: Rows, design: Design, noise: NoiseModel) -> Compressed:
     """Stream the whitened [K y] into its triangular factor."""
     factors, counts, jacobians, flags = zip(*rows.map(partial(_compress_block, design, noise)), strict=True)
     factor, undefined = merge(factors), np.any(flags, axis=0)
+    lengths = norms(factor)
+    undefined |= (lengths > 0) & (lengths < 1 / LARGEST_VALUE)
     if undefined[-1]:
-        raise InputError(f"The response is too large to square (over {LARGEST_VALUE:g}). Use a larger unit.")
+        raise InputError(
+            f"The response is too large or too small to square (beyond {LARGEST_VALUE:g}). Change its unit."
+        )
     factor[:, undefined] = 0.0
     return Compressed(Problem.from_factor(factor, sum(counts)), sum(jacobians), undefined[:-1])
 

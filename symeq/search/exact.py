@@ -19,7 +19,7 @@ Task = tuple[Ints, Ints]
 
 # Chunks run in waves that share one starting list of leaders. The width is fixed, so that neither the
 # answer nor the work depends on the number of threads.
-_WAVE = 32
+_WAVE = 64
 # Work per chunk: small at first, to spread the tree over threads, then about 20 ms so that Ctrl-C is heard.
 _FIRST_CHUNK, _LARGEST_CHUNK = 2_000_000, 64_000_000
 _PARENTS_PER_CALL = 32
@@ -98,6 +98,8 @@ def search_size(
     work = 0
     while tasks and work < budget and not runner.expired:
         wave, tasks = tasks[-_WAVE:], tasks[:-_WAVE]
+        # The largest first, so that no thread is left alone with one at the end.
+        wave.sort(key=lambda task: -math.comb(len(task[1]), size - len(task[0])))
         chunk = int(min(max(_FIRST_CHUNK, work // _WAVE), _LARGEST_CHUNK, (budget - work) / len(wave)))
         run = partial(_run, problem, constraints, leaders.copy(), cap, chunk)
         for models, done, rest in runner.map(run, wave) if chunk * len(wave) >= _WORTH_SHARING else map(run, wave):
