@@ -32,3 +32,8 @@ def check_count(name: str, value: Any, lowest: int = 1) -> None:
 def check_positive(name: str, value: Any) -> None:
     if not isinstance(value, numbers.Real) or not float(value) > 0:
         raise InputError(f"`{name}` must be a number above zero, not {value!r}.")
+
+
+def check_time_limit(seconds: Any) -> None:
+    if seconds is not None:
+        check_positive("time_limit", seconds)

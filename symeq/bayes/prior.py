@@ -13,6 +13,8 @@ from symeq.search.problem import Model
 # yields a term in under 5% of trials, however small the basis.
 _INTERCEPT_ODDS = 1 / 6
 _NOTHING_ODDS = 6.0
+# The prior price of proportional noise, in nats: constant noise is the simpler account.
+PROPORTIONAL_PRICE = 3.0
 
 
 def _log_symmetric_sums(log_weights: Floats, largest: int) -> Floats:

@@ -115,8 +115,9 @@ class Explorer:
     def ascend(self, start: Estimate) -> Model | None:
         """The model at which this start ends."""
         polished = self.polish(start, start.model, _FIRST_ITERATIONS)
-        for move in range(_MOVES if polished else 0):
-            assert polished is not None
+        if polished is None:
+            return None
+        for move in range(_MOVES):
             best = self.best.polished if self.best else None
             if best and polished.model == best.model and polished.score < best.score + 1:
                 break
@@ -127,7 +128,7 @@ class Explorer:
             if moved is None:
                 break
             polished = moved
-        return polished.model if polished else None
+        return polished.model
 
     def contest(self) -> None:
         """Polish the close rivals from a looser estimate, since each may split noise and drift in its own way."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from symeq.arrays import Floats
+from symeq.bayes.prior import PROPORTIONAL_PRICE
 from symeq.bayes.rules import Rules
 from symeq.dynamics.coarse import coarse_start
 from symeq.dynamics.explorer import Explorer, Identified
@@ -22,8 +23,8 @@ _ROUGH = 0.75
 _START_BUDGET = 2e7
 # Starts that end within this many nats of each other have found the same hill.
 _SAME_END = 3.0
-# Proportional noise levels off at this share of a state's spread, and must gain this many nats to be believed.
-NOISE_FLOOR, _PROPORTIONAL_PRICE = 0.05, 3.0
+# Proportional noise levels off at this share of a state's spread.
+NOISE_FLOOR = 0.05
 
 
 def _starts(weak: WeakForm, rules: Sequence[Rules], offer: Offer, runner: Runner) -> Iterator[Estimate | None]:
@@ -74,7 +75,7 @@ def _proportional(setting: Setting, states: Floats) -> Setting | None:
     squares = np.nan_to_num(setting.grid.values - states) ** 2
     ratios = (np.sum(squares / shapes**2, axis=0) + 1e-300) / (np.sum(squares, axis=0) + 1e-300)
     gain = -np.sum(seen * np.log(shapes)) - seen.sum(axis=0) @ np.log(ratios) / 2
-    likely = gain > _PROPORTIONAL_PRICE and np.isnan(setting.given_noise).all()
+    likely = gain > PROPORTIONAL_PRICE and np.isnan(setting.given_noise).all()
     return replace(setting, noise_shapes=shapes) if likely else None
 
 
@@ -90,6 +91,6 @@ def identify(setting: Setting, rules: Sequence[Rules], parameters: Floats, runne
     if not runner.expired and (proportional := _proportional(setting, constant.stepped.states)):
         other = Explorer(proportional, offer, runner)
         _explore(other, itertools.chain([constant.resumed], _starts(weak, rules, offer, runner)))
-        if other.best and other.best.polished.score > constant.score + _PROPORTIONAL_PRICE:
+        if other.best and other.best.polished.score > constant.score + PROPORTIONAL_PRICE:
             return other.conclude(other.best)
     return explorer.conclude(explorer.best)

@@ -21,7 +21,7 @@ from symeq.learn.reading import read_problem
 from symeq.learn.regression import Regression, regress
 from symeq.learn.repeats import distinct_rows
 from symeq.learn.rules import make_rules, with_symbols
-from symeq.options import check_choice, check_positive
+from symeq.options import check_choice, check_time_limit
 from symeq.parallel import Runner, serial_blas
 from symeq.results.classifier import Classifier
 from symeq.results.equation import Equation
@@ -127,8 +127,7 @@ def fit(
             "Class labels have no noise model, and are ranked by their evidence. Leave out `noise`, `sigma`, "
             '`noise_covariance`, `criterion` and method="scs".'
         )
-    if time_limit is not None:
-        check_positive("time_limit", time_limit)
+    check_time_limit(time_limit)
     runner = Runner.within(time_limit, executor)
     streams = family == "gaussian" and noise_covariance is None
     table, correlation, labels = (Table.read_lazily if streams else Table.read)(X, names), None, None

@@ -13,7 +13,7 @@ from symeq.arrays import Floats, frozen
 from symeq.errors import InputError, warn
 from symeq.learn.series.dictionary import Primitive, Sources, check_basis, default_terms, given_terms, polynomial
 from symeq.learn.series.step import FEWEST_PERIODS, Step
-from symeq.options import check_count, check_positive
+from symeq.options import check_count, check_time_limit
 from symeq.parallel import Runner, serial_blas
 from symeq.progress import advance, progress
 from symeq.results.forecast import Forecast
@@ -68,8 +68,7 @@ def fit_forecast(
     s[t] = 0.5 + 0.9*s[t-1]
     """
     check_count("period", period)
-    if time_limit is not None:
-        check_positive("time_limit", time_limit)
+    check_time_limit(time_limit)
     if sum(option is not None for option in (primitives, degree, basis)) > 1:
         raise InputError("`primitives`, `degree` and `basis` each say what the terms are. Give one of them.")
     runner, own = Runner.within(time_limit, executor), Series.read(series, "s", time)

@@ -14,7 +14,7 @@ from symeq.learn.classify import FAMILIES
 from symeq.learn.labels import Labels
 from symeq.learn.laws.report import all_rows, removals
 from symeq.learn.observations import Observations
-from symeq.options import check_choice, check_count, check_positive
+from symeq.options import check_choice, check_count, check_time_limit
 from symeq.parallel import Runner, serial_blas
 from symeq.results.network import Network
 from symeq.results.records import FrozenMap
@@ -57,8 +57,7 @@ def fit_network(
     check_choice("family", family, FAMILIES)
     check_count("units", units)
     check_count("seed", seed, 0)
-    if time_limit is not None:
-        check_positive("time_limit", time_limit)
+    check_time_limit(time_limit)
     runner, table = Runner.within(time_limit), Table.read(X, names)
     labels = None if family == "gaussian" else Labels.read(table, y)
     data = Observations.read(labels.table if labels else table, labels.codes if labels else y, None)

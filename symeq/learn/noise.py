@@ -8,13 +8,12 @@ from typing import Protocol
 import numpy as np
 
 from symeq.arrays import LARGEST_VALUE, Floats, Ints, norms
+from symeq.bayes.curve import solve_scaled
 from symeq.results.records import Noise
 from symeq.rows import Block
 from symeq.terms.design import Design
 
 NOISE_MODELS = ("auto", "constant", "proportional")
-# The prior price of proportional noise, in nats: it has a floor to fit, and constant noise is the simpler.
-PROPORTIONAL_PRICE = 3.0
 _FLOORS_TRIED = 14
 _REWEIGHTINGS = 4
 
@@ -78,10 +77,7 @@ def whitened(design: Design, noise: NoiseModel, block: Block) -> tuple[Floats, F
 
 
 def weighted_fit(matrix: Floats, response: Floats, scales: Floats) -> Floats:
-    scaled = (matrix * scales).T
-    lengths = norms(scaled)
-    lengths[lengths == 0] = 1.0
-    return np.linalg.lstsq(scaled / lengths, response * scales, rcond=1e-14)[0] / lengths
+    return solve_scaled(matrix * scales, response * scales)
 
 
 def log_likelihood(residuals: Floats, scales: Floats) -> Floats:

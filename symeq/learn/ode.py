@@ -21,7 +21,7 @@ from symeq.learn.ode_templates import add_fractions, first_parameters
 from symeq.learn.ode_terms import Wishes, make_library, state_orders
 from symeq.learn.ode_undefined import without_undefined
 from symeq.learn.rules import make_rules
-from symeq.options import check_choice, check_positive, listing, name_of
+from symeq.options import check_choice, check_positive, check_time_limit, listing, name_of
 from symeq.parallel import Runner, serial_blas
 from symeq.progress import progress
 from symeq.results.records import FrozenMap
@@ -87,8 +87,7 @@ def fit_ode(
     ((x,),)
     """
     check_choice("method", method, METHODS)
-    if time_limit is not None:
-        check_positive("time_limit", time_limit)
+    check_time_limit(time_limit)
     if method == "auto" and criterion != "evidence":
         raise InputError('Other criteria than the evidence need method="finite-difference" or "scs".')
     if method != "auto" and (template or rational):

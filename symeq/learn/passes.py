@@ -116,12 +116,12 @@ def refine(rows: Rows, design: Design, noise: NoiseModel, coefficients: Floats, 
     """
     for _ in range(_REFINEMENTS):
         gradients, sums = zip(*rows.map(partial(_block_gradient, design, noise, coefficients)), strict=True)
-        whitened = root.T @ np.array([math.fsum(parts) for parts in np.hstack(gradients)])
-        step = root @ whitened
+        explained = root.T @ np.array([math.fsum(parts) for parts in np.hstack(gradients)])
+        step = root @ explained
         coefficients = coefficients + step
         if (np.abs(step) <= 1e-10 * np.abs(coefficients)).all():
             break
-    return coefficients, max(sum(sums) - float(whitened @ whitened), 0.0)
+    return coefficients, max(sum(sums) - float(explained @ explained), 0.0)
 
 
 def r_squared(rows: Rows, noise: NoiseModel, rss: float) -> float:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import scipy
 
 from symeq.bayes.posterior import Candidate
+from symeq.bayes.prior import PROPORTIONAL_PRICE
 from symeq.bayes.rules import Rules
 from symeq.bayes.selection import Selection, select
-from symeq.learn.noise import PROPORTIONAL_PRICE, ConstantNoise, NoiseModel, estimate_proportional
+from symeq.learn.noise import ConstantNoise, NoiseModel, estimate_proportional
 from symeq.learn.passes import Compressed, compress_rows
 from symeq.parallel import Runner
 from symeq.rows import Block, Rows

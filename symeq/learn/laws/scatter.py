@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from symeq.arrays import Floats
+from symeq.bayes.prior import PROPORTIONAL_PRICE
 from symeq.errors import InputError
-from symeq.learn.noise import NOISE_MODELS, PROPORTIONAL_PRICE, floors_to_try, log_likelihood
-from symeq.options import check_choice, check_positive
+from symeq.learn.noise import NOISE_MODELS, floors_to_try, log_likelihood
+from symeq.options import check_choice, check_time_limit
 from symeq.rows import Block
 
 
 def check_options(noise: str, sigma: Any, time_limit: float | None) -> None:
     check_choice("noise", noise, NOISE_MODELS)
-    if time_limit is not None:
-        check_positive("time_limit", time_limit)
+    check_time_limit(time_limit)
     if sigma is not None and noise == "proportional":
         raise InputError('With `sigma` the noise of each row is known. Leave out noise="proportional".')
 
