@@ -3,17 +3,26 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
+
+from symeq.arrays import Ints
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+Gather = Callable[[Iterable[Outcome]], list[Outcome]]
+
+_LATE, _ABANDONED = 1, 2
+_NEVER = np.zeros(1, np.int64)
+_worker = threading.local()
 
 
 def thread_count() -> int:
@@ -36,28 +45,50 @@ class Runner:
     def expired(self) -> bool:
         return time.monotonic() >= self.deadline
 
-    def map(self, function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
-        """The outcomes in the order of the items."""
+    def map(
+        self, function: Callable[[Item], Outcome], items: Sequence[Item], gather: Gather[Outcome] = list
+    ) -> list[Outcome]:
+        """The outcomes in the order of the items. `gather` takes them as they come, and may join them."""
         if len(items) <= 1:
-            return [function(item) for item in items]
+            return gather(map(function, items))
         if self.executor is not None:
-            return list(self.executor.map(function, items))
+            return gather(self.executor.map(function, items))
+        return self._on_threads(function, items, gather)
+
+    def map_long(self, function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+        """As `map`, for kernels that watch `stop_signal`. Even a single one runs on a thread, to be stopped."""
+        return self.map(function, items) if len(items) > 1 else self._on_threads(function, items, list)
+
+    def _on_threads(
+        self, function: Callable[[Item], Outcome], items: Sequence[Item], gather: Gather[Outcome]
+    ) -> list[Outcome]:
+        signal = np.zeros(1, np.int64)
+
+        def outcomes(futures: deque[Future[Outcome]]) -> Iterator[Outcome]:
+            while futures:
+                if not signal[0] and self.deadline < math.inf:
+                    seconds = min(self.deadline - time.monotonic(), threading.TIMEOUT_MAX)
+                    signal[0] = _LATE if wait([futures[0]], seconds).not_done or self.expired else 0
+                yield futures.popleft().result()
+
         # A pool per call, rather than a shared one, survives forks and concurrent callers.
-        abandoned = threading.Event()
         threads = min(thread_count(), len(items))
-        with ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "abandoned", abandoned)) as pool:
-            try:
-                return list(pool.map(function, items))
-            finally:
-                abandoned.set()
+        pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "signal", signal))
+        try:
+            return gather(outcomes(deque(pool.submit(function, item) for item in items)))
+        finally:
+            signal[0] = _ABANDONED
+            pool.shutdown(cancel_futures=True)
 
 
-_worker = threading.local()
+def stop_signal() -> Ints:
+    """One number for a kernel to watch. It leaves zero when this thread's work is late or no longer wanted."""
+    return getattr(_worker, "signal", _NEVER)
 
 
 def stop_if_abandoned() -> None:
     """For long items to call now and then: Ctrl-C reaches only the main thread, which then waits for them."""
-    if hasattr(_worker, "abandoned") and _worker.abandoned.is_set():
+    if stop_signal()[0] == _ABANDONED:
         raise CancelledError
 
 

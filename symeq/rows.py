@@ -14,7 +14,7 @@ from symeq.arrays import Floats, Ints
 from symeq.columns import as_floats, as_numbers
 from symeq.errors import InputError
 from symeq.options import listing
-from symeq.parallel import Runner, serial_blas
+from symeq.parallel import Gather, Runner, serial_blas
 from symeq.tables import Table
 
 Outcome = TypeVar("Outcome")
@@ -53,8 +53,11 @@ class Rows(Protocol):
     def length(self) -> int:
         """The number of rows given, blanks included."""
 
-    def map(self, function: Callable[[Block], Outcome]) -> list[Outcome]:
-        """The function of each block, in row order. A block may be empty."""
+    def map(self, function: Callable[[Block], Outcome], gather: Gather[Outcome] = list) -> list[Outcome]:
+        """The function of each block, in row order. A block may be empty.
+
+        `gather` may join neighbouring outcomes, so that they need not all be held at once.
+        """
 
     def without(self, positions: Sequence[int]) -> "Rows": ...
 
@@ -118,9 +121,11 @@ class ColumnRows:
             usable &= ~np.isin(block.positions, self.skipped)
         return block if usable.all() else block[usable]
 
-    def map(self, function: Callable[[Block], Outcome]) -> list[Outcome]:
+    def map(self, function: Callable[[Block], Outcome], gather: Gather[Outcome] = list) -> list[Outcome]:
         size = min(_BLOCK_ROWS, _BLOCK_CELLS // (len(self.variables) + 1))
-        return Runner().map(lambda start: function(self.block(start, start + size)), range(0, self.length, size))
+        return Runner().map(
+            lambda start: function(self.block(start, start + size)), range(0, self.length, size), gather
+        )
 
     def without(self, positions: Sequence[int]) -> "ColumnRows":
         return replace(self, skipped=(*self.skipped, *positions))
@@ -142,7 +147,9 @@ class _Roles:
     weights: Any
     skipped: tuple[int, ...] = ()
 
-    def __call__(self, function: Callable[[Block], Outcome], partition: Any, offset: int) -> list[Outcome]:
+    def __call__(
+        self, function: Callable[[Block], Outcome], gather: Gather[Outcome], partition: Any, offset: int
+    ) -> list[Outcome]:
         if not len(partition):
             return []
         table = Table.read(partition, self.columns)
@@ -150,7 +157,7 @@ class _Roles:
             table, self.variables, (self.response, table.numbers(self.response)), self.sigma, self.weights
         )
         with serial_blas():
-            return replace(rows, skipped=self.skipped, offset=offset).map(function)
+            return replace(rows, skipped=self.skipped, offset=offset).map(function, gather)
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,11 +184,13 @@ class PartitionRows:
     def length(self) -> int:
         return self.offsets[-1]
 
-    def map(self, function: Callable[[Block], Outcome]) -> list[Outcome]:
+    def map(self, function: Callable[[Block], Outcome], gather: Gather[Outcome] = list) -> list[Outcome]:
         import dask
 
-        task = dask.delayed(partial(self.roles, function), name=f"symeq-{uuid.uuid4().hex}", pure=False, traverse=False)
-        return list(itertools.chain(*dask.compute(*map(task, self.partitions, self.offsets))))
+        task = dask.delayed(
+            partial(self.roles, function, gather), name=f"symeq-{uuid.uuid4().hex}", pure=False, traverse=False
+        )
+        return gather(itertools.chain(*dask.compute(*map(task, self.partitions, self.offsets))))
 
     def without(self, positions: Sequence[int]) -> "PartitionRows":
         return replace(self, roles=replace(self.roles, skipped=(*self.roles.skipped, *positions)))

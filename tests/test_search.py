@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import symeq
 from symeq.parallel import Runner
+from symeq.search.compression import compress, merge
 from symeq.search.exact import search_size
 from symeq.search.local import backward_order, single_moves
 from symeq.search.problem import Problem
@@ -128,3 +129,14 @@ def test_backward_order_equals_repeated_refitting():
 def test_bad_input(K, y, options, message):
     with pytest.raises(symeq.SymeqError, match=message):
         symeq.best_subsets(K, y, **options)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(3, 5), (5, 5), (2500, 7), (1100, 150)])
+def test_compression_keeps_the_inner_products(monkeypatch, rows, columns):
+    monkeypatch.setattr("symeq.search.compression._CALL_WORK", 1)
+    matrix = np.random.default_rng(0).normal(size=(rows, columns))
+    matrix[:, 1], matrix[:, 3] = 0, matrix[:, 2]
+    factor = merge(compress(matrix[: rows // 2].copy()), matrix[rows // 2 :].copy())
+    assert factor.shape == (min(rows, columns), columns)
+    assert factor.T @ factor == pytest.approx(matrix.T @ matrix, abs=1e-10)
+    assert rows < columns or not np.tril(factor, -1).any()

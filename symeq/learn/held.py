@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from symeq.parallel import Gather
 from symeq.rows import Block, Outcome, Rows
 
 
@@ -19,8 +20,8 @@ class HeldRows:
     def of(cls, rows: Rows) -> "HeldRows":
         return cls(Block.join(rows.map(lambda block: block)), rows.length)
 
-    def map(self, function: Callable[[Block], Outcome]) -> list[Outcome]:
-        return [function(self.block)]
+    def map(self, function: Callable[[Block], Outcome], gather: Gather[Outcome] = list) -> list[Outcome]:
+        return gather([function(self.block)])
 
     def without(self, positions: Sequence[int]) -> "HeldRows":
         return replace(self, block=self.block[~np.isin(self.block.positions, positions)])

@@ -9,6 +9,7 @@ import numpy as np
 
 from symeq.arrays import LARGEST_VALUE, Floats, Ints, norms
 from symeq.bayes.curve import solve_scaled
+from symeq.parallel import stop_if_abandoned
 from symeq.results.records import Noise
 from symeq.rows import Block
 from symeq.terms.design import Design
@@ -16,6 +17,8 @@ from symeq.terms.design import Design
 NOISE_MODELS = ("auto", "constant", "proportional")
 _FLOORS_TRIED = 14
 _REWEIGHTINGS = 4
+# So many are decorrelated between chances to interrupt.
+_SERIES_PER_STEP = 256
 
 
 class NoiseModel(Protocol):
@@ -65,14 +68,23 @@ class CorrelatedNoise(ConstantNoise, ABC):
         """The log determinant of `decorrelate`."""
 
 
+def whitened_together(design: Design, noise: NoiseModel, block: Block) -> Floats:
+    """(terms + 1, rows): the terms and then the response, in which the noise is independent and of one variance."""
+    scales, both = noise.scales(block), np.empty((len(design.terms) + 1, len(block)))
+    design.fill(block.values, scales, both)
+    both[-1] = block.response * scales
+    if isinstance(noise, CorrelatedNoise):
+        for start in range(0, len(both), _SERIES_PER_STEP):
+            stop_if_abandoned()
+            series = both[start : start + _SERIES_PER_STEP]
+            with np.errstate(all="ignore"):  # Terms may be undefined.
+                series[:] = noise.decorrelate(block.positions, series)
+    return both
+
+
 def whitened(design: Design, noise: NoiseModel, block: Block) -> tuple[Floats, Floats]:
-    """The terms, as (terms, rows), and the response, in which the noise is independent and of one variance."""
-    scales = noise.scales(block)
-    matrix, response = design(block.values, scales), block.response * scales
-    if not isinstance(noise, CorrelatedNoise):
-        return matrix, response
-    with np.errstate(all="ignore"):  # Terms may be undefined.
-        both = np.ascontiguousarray(noise.decorrelate(block.positions, np.vstack([matrix, response])))
+    """The terms, as (terms, rows), and the response."""
+    both = whitened_together(design, noise, block)
     return both[:-1], both[-1]
 
 

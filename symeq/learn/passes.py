@@ -1,8 +1,10 @@
 """The passes over the rows: compressing them for the search, and polishing the chosen model."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 import sympy
@@ -10,14 +12,12 @@ import sympy
 from symeq.arrays import LARGEST_VALUE, Flags, Floats, norms
 from symeq.errors import InputError
 from symeq.jit import kernel, subroutine
-from symeq.learn.noise import CorrelatedNoise, NoiseModel, whitened
-from symeq.parallel import stop_if_abandoned
+from symeq.learn.noise import CorrelatedNoise, NoiseModel, whitened, whitened_together
 from symeq.rows import Block, Rows
-from symeq.search.problem import EXACT_RSS, Problem, compress, merge
+from symeq.search.compression import TILE, absorb, merge
+from symeq.search.problem import EXACT_RSS, Problem
 from symeq.terms.design import Design
 
-# Rows per QR step: a tile of the usual hundred terms then fits the second-level cache.
-_TILE = 1024
 _REFINEMENTS = 3
 # Dekker's constant, which splits a float into two halves whose products are exact.
 _SPLITTER = 2.0**27 + 1
@@ -32,42 +32,64 @@ class Compressed:
     """Terms with no finite value on some row. Their columns are zero."""
 
 
-def _compress_block(design: Design, noise: NoiseModel, block: Block) -> tuple[Floats, int, float, Flags]:
+class _Part(NamedTuple):
+    """Some rows, compressed."""
+
+    factor: Floats
+    rows: int
+    log_jacobian: float
+    undefined: Flags
+
+
+def _compress_block(design: Design, noise: NoiseModel, block: Block) -> _Part:
     width, scales = len(design.terms) + 1, noise.scales(block)
-    factor, undefined, tile = np.zeros((0, width)), np.zeros(width, np.bool_), max(_TILE, 4 * width)
+    is_tall, undefined = len(block) >= width, np.zeros(width, np.bool_)
+    factor = np.zeros((min(len(block), width), width), order="F")
     log_jacobian, whole = float(np.log(scales).sum()), None
     if isinstance(noise, CorrelatedNoise):  # Its rows cannot be whitened a tile at a time.
-        whole = np.vstack(whitened(design, noise, block))
+        whole = whitened_together(design, noise, block)
         log_jacobian += noise.log_jacobian(block.positions)
-    for start in range(0, len(block), tile):
-        stop_if_abandoned()
-        part = slice(start, start + tile)
-        stacked = np.empty((width, len(factor) + len(scales[part])))
-        stacked[:, : len(factor)] = factor.T
+    for start in range(0, len(block), TILE):
+        part = slice(start, start + TILE)
         if whole is None:
-            design.fill(block.values[:, part], scales[part], stacked, len(factor))
-            stacked[-1, len(factor) :] = block.response[part] * scales[part]
+            tile = np.empty((width, len(scales[part])))
+            design.fill(block.values[:, part], scales[part], tile)
+            tile[-1] = block.response[part] * scales[part]
         else:
-            stacked[:, len(factor) :] = whole[:, part]
+            tile = whole[:, part]
         with np.errstate(all="ignore"):
-            undefined |= ~(np.vecdot(stacked, stacked) < LARGEST_VALUE**2)
-        stacked[undefined] = 0.0
-        factor = compress(stacked.T)
-    return factor, len(block), log_jacobian, undefined
+            undefined |= ~(np.vecdot(tile, tile) < LARGEST_VALUE**2)
+        tile[undefined] = 0.0
+        if is_tall:
+            factor = absorb(factor, tile.T)
+        else:
+            factor[part] = tile.T
+    return _Part(factor, len(block), log_jacobian, undefined)
+
+
+def _joined(parts: Iterable[_Part]) -> list[_Part]:
+    def join(first: _Part, second: _Part) -> _Part:
+        return _Part(
+            merge(first.factor, second.factor),
+            first.rows + second.rows,
+            first.log_jacobian + second.log_jacobian,
+            first.undefined | second.undefined,
+        )
+
+    return [reduce(join, parts)]
 
 
 def compress_rows(rows: Rows, design: Design, noise: NoiseModel) -> Compressed:
     """Stream the whitened [K y] into its triangular factor."""
-    factors, counts, jacobians, flags = zip(*rows.map(partial(_compress_block, design, noise)), strict=True)
-    factor, undefined = merge(factors), np.any(flags, axis=0)
+    [(factor, count, log_jacobian, undefined)] = rows.map(partial(_compress_block, design, noise), _joined)
     lengths = norms(factor)
-    undefined |= (lengths > 0) & (lengths < 1 / LARGEST_VALUE)
+    undefined = undefined | (lengths > LARGEST_VALUE) | ((lengths > 0) & (lengths < 1 / LARGEST_VALUE))
     if undefined[-1]:
         raise InputError(
             f"The response is too large or too small to square (beyond {LARGEST_VALUE:g}). Change its unit."
         )
-    factor[:, undefined] = 0.0
-    return Compressed(Problem.from_factor(factor, sum(counts)), sum(jacobians), undefined[:-1])
+    factor = np.where(undefined, 0.0, factor)
+    return Compressed(Problem.from_factor(factor, count), log_jacobian, undefined[:-1])
 
 
 @subroutine

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-import scipy
 
 from symeq.arrays import Floats, norms
+from symeq.search.compression import compress
 from symeq.search.lanes import lane_matrix
 
 Model = tuple[int, ...]
@@ -15,19 +14,6 @@ Model = tuple[int, ...]
 
 # A unit rss this small is rounding, which says nothing about the noise.
 EXACT_RSS = 1e-24
-
-
-def compress(block: Floats) -> Floats:
-    """A matrix with the same inner products of columns and no more rows than columns. May spoil `block`."""
-    rows, columns = block.shape
-    if rows <= columns:
-        return block
-    return scipy.linalg.qr(block, overwrite_a=True, mode="raw", check_finite=False)[1]
-
-
-def merge(factors: Sequence[Floats]) -> Floats:
-    """The compressed form of all the rows behind several compressed blocks."""
-    return compress(np.vstack(factors))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +24,7 @@ class Problem:
     """
 
     columns: Floats
-    """(terms + 1, padded height): each unit column of K as a row, then the unit response."""
+    """(terms + 1, padded height): each unit column of K as a row, then the unit response. Triangular if square."""
     height: int
     scales: Floats
     """The original length of each column, the response last. One where the column is zero."""
@@ -48,7 +34,7 @@ class Problem:
     @classmethod
     def from_factor(cls, factor: Floats, rows: int) -> "Problem":
         """From [K y], or any matrix with the same inner products of columns."""
-        if factor.shape[0] > factor.shape[1]:
+        if len(factor) > factor.shape[1] or (len(factor) == factor.shape[1] and np.tril(factor, -1).any()):
             factor = compress(np.array(factor, order="F"))
         scales = norms(factor)
         scales[scales == 0] = 1.0
@@ -69,16 +55,15 @@ class Problem:
     def response(self) -> Floats:
         return self.columns[-1, : self.height]
 
-    @cached_property
+    @property
     def lowest_rss(self) -> float:
         """No model leaves less than this."""
-        if self.height <= self.terms:
-            return 0.0
-        return float(self.triangle(range(self.terms))[-1, -1] ** 2)
+        return float(self.columns[-1, self.terms] ** 2) if self.height > self.terms else 0.0
 
     def triangle(self, model: Sequence[int]) -> Floats:
         """The triangular factor of these unit columns and then the response."""
-        return np.asarray(np.linalg.qr(self.columns[[*model, self.terms], : self.height].T, mode="r"))
+        columns = self.columns[[*model, self.terms], : self.height].T
+        return compress(columns) if len(model) < self.height else np.asarray(np.linalg.qr(columns, mode="r"))
 
     def restricted(self, kept: Sequence[int]) -> "Problem":
         """The problem on some of the columns, which are renumbered in the order given."""
