@@ -12,9 +12,11 @@ import numpy as np
 import scipy
 
 from symeq.arrays import Floats
+from symeq.bayes.curve import solve_scaled
+from symeq.dynamics.estimate import Estimate
 from symeq.dynamics.field import Field
 from symeq.dynamics.flow import derivatives, integrate
-from symeq.dynamics.shooting import Estimate, Setting
+from symeq.dynamics.setting import Setting
 from symeq.parallel import Runner
 from symeq.search.problem import Model
 
@@ -31,9 +33,8 @@ class _StepMap:
         self.states = np.where(seen, grid.values, setting.smoothed.states)
         self.spreads = np.maximum(self.states.std(axis=0), 1e-6 * setting.spreads)
         self.usable = ((grid.steps[:-1] > 0) & seen[:-1].all(axis=1) & seen[1:].all(axis=1))[self.nodes]
-        self.substeps = np.clip(np.ceil(_SUBSTEPS * grid.steps / setting.typical_step), 1, 4 * _SUBSTEPS).astype(
-            np.int64
-        )
+        substeps = np.ceil(_SUBSTEPS * grid.steps / setting.typical_step)
+        self.substeps = np.clip(substeps, 1, 4 * _SUBSTEPS).astype(np.int64)
 
     def linear_start(self, weights: Floats) -> Floats:
         """The model's weights that come nearest to the linear flow with the same map."""
@@ -49,17 +50,14 @@ class _StepMap:
         weights = weights.copy()
         for equation in range(size):
             own = (features.equations == equation) & (np.array(self.model)[features.columns] < len(library.terms))
-            matrix = terms[features.expressions[own]].T
-            lengths = np.linalg.norm(matrix, axis=0) + 1e-300
-            weights[np.array(self.model)[features.columns[own]]] = (
-                np.linalg.lstsq(matrix / lengths, rates[:, equation])[0] / lengths
-            )
+            columns = np.array(self.model)[features.columns[own]]
+            weights[columns] = solve_scaled(terms[features.expressions[own]], rates[:, equation])
         return weights
 
     def misses(self, weights: Floats, with_slopes: bool = False) -> tuple[Floats, Floats]:
         """(intervals, states) in spreads, and their derivatives to the weights."""
         field = Field(self.setting.library, self.model, weights)
-        flow = integrate(field, self.setting.grid, self.nodes, self.states, self.substeps)
+        flow = integrate(field, self.setting.grid, self.nodes, self.states, self.substeps[self.nodes])
         misses = ((flow.ends - self.states[1:][self.nodes]) / self.spreads)[self.usable]
         lost = ~(np.abs(misses) < _LOST).all(axis=1)
         misses[lost] = _LOST

@@ -7,10 +7,13 @@ import numpy as np
 
 from symeq.bayes.posterior import Posterior
 from symeq.dynamics.discrepancy import tolerant_proposals
+from symeq.dynamics.estimate import Estimate
 from symeq.dynamics.offer import SIMPLE, Offer
 from symeq.dynamics.polish import Polished, polish
 from symeq.dynamics.proposals import Proposals
-from symeq.dynamics.shooting import Estimate, Setting, linearise
+from symeq.dynamics.screen import promising_columns
+from symeq.dynamics.setting import Setting
+from symeq.dynamics.shooting import linearise
 from symeq.parallel import Runner
 from symeq.search.problem import Model
 
@@ -60,8 +63,8 @@ class Explorer:
         return polished
 
     def search(self, polished: Polished) -> Peak:
-        everything = tuple(range(self.setting.library.width))
-        linearised = linearise(self.setting, polished.estimate, polished.linearised.filter, everything, None)
+        columns = promising_columns(self.setting, self.offer, polished)
+        linearised = linearise(self.setting, polished.estimate, polished.linearised.filter, columns, None)
         peak = Peak(polished, Proposals(linearised, self.offer, polished.model, self.runner))
         peak.proposals.look_near()
         if self.best is None or polished.score > self.best.polished.score:

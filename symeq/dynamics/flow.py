@@ -16,7 +16,7 @@ from symeq.jit import kernel
 
 _OFFSETS = (0.0, 0.5, 0.5, 1.0)
 _WEIGHTS = (1 / 6, 1 / 3, 1 / 3, 1 / 6)
-MOST_SUBSTEPS = 48
+_MOST_SUBSTEPS = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +33,7 @@ class Flow:
 
 
 def integrate(field: Field, grid: Grid, nodes: slice, states: Floats, substeps: Ints) -> Flow:
-    """From states[nodes] over each node's step. Overflow gives NaN or infinity."""
-    substeps = substeps[nodes]
+    """From states[nodes] over each node's step, in that node's `substeps`. Overflow gives NaN or infinity."""
     order = np.argsort(-substeps, kind="stable")
     counts = len(order) - np.cumsum(np.bincount(substeps))[:-1]
     firsts = np.concatenate([[0], np.cumsum(counts.repeat(4))])
@@ -62,12 +61,12 @@ def integrate(field: Field, grid: Grid, nodes: slice, states: Floats, substeps: 
     return Flow(current.T[ranks], points, firsts, ranks, substeps, grid.steps[nodes])
 
 
-def needed_substeps(field: Field, grid: Grid, states: Floats, substeps: Ints, tolerances: Floats) -> Ints:
+def needed_substeps(field: Field, grid: Grid, nodes: slice, states: Floats, substeps: Ints, tolerances: Floats) -> Ints:
     """Enough for each interval's error to stay under `tolerances`, judged by halving the substeps' length."""
-    coarse, fine = (integrate(field, grid, slice(0, None), states, count).ends for count in (substeps, 2 * substeps))
+    coarse, fine = (integrate(field, grid, nodes, states, count).ends for count in (substeps, 2 * substeps))
     with np.errstate(all="ignore"):
         growth = np.nan_to_num(np.abs(coarse - fine) / tolerances, nan=np.inf).max(axis=1) ** 0.25
-    return np.clip(np.ceil(substeps * np.minimum(growth, 6.0)), 1, MOST_SUBSTEPS).astype(np.int64)
+    return np.clip(np.ceil(substeps * np.minimum(growth, 6.0)), 1, _MOST_SUBSTEPS).astype(np.int64)
 
 
 @kernel

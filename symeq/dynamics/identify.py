@@ -11,9 +11,12 @@ from symeq.arrays import Floats
 from symeq.bayes.prior import PROPORTIONAL_PRICE
 from symeq.bayes.rules import Rules
 from symeq.dynamics.coarse import coarse_start
-from symeq.dynamics.explorer import Explorer, Identified
+from symeq.dynamics.estimate import Estimate
+from symeq.dynamics.excerpt import excerpt
+from symeq.dynamics.explorer import Explorer, Identified, Peak
 from symeq.dynamics.offer import SIMPLE, Offer
-from symeq.dynamics.shooting import Estimate, Setting
+from symeq.dynamics.screen import WIDEST
+from symeq.dynamics.setting import Setting
 from symeq.dynamics.starts import WeakForm
 from symeq.parallel import Runner
 from symeq.search.problem import Model
@@ -27,44 +30,62 @@ _SAME_END = 3.0
 NOISE_FLOOR = 0.05
 
 
+def _start_from_excerpt(weak: WeakForm, rules: Sequence[Rules], runner: Runner) -> Estimate | None:
+    setting, part = weak.setting, excerpt(weak.setting)
+    found = part and identify(part, rules, weak.parameters, runner)
+    if not found:
+        return None
+    pilot = found.polished.stepped
+    drift = setting.lowest_drift if found.polished.follows else np.maximum(pilot.drift, setting.lowest_drift)
+    first = Estimate.first(setting, pilot.model, pilot.weights)
+    return replace(first, noise=np.clip(pilot.noise, *setting.noise_range), drift=drift)
+
+
 def _starts(weak: WeakForm, rules: Sequence[Rules], offer: Offer, runner: Runner) -> Iterator[Estimate | None]:
     """From the likeliest to help, since most fits need only the first."""
-    setting = weak.setting
+    setting, width = weak.setting, weak.natural_width
     simple = tuple(sorted({*np.flatnonzero(offer.free & (offer.complexity <= SIMPLE)).tolist(), *offer.required}))
-    if setting.roughness > _ROUGH:
-        yield coarse_start(setting, simple, weak.weights, runner)
-    width = weak.natural_width
-    yield weak.guess(rules, width, math.inf, 0.0)
-    yield weak.guess(rules, 2 * width, SIMPLE, _START_BUDGET)
-    if _ROUGH >= setting.roughness > _ROUGH / 2:
-        yield coarse_start(setting, simple, weak.weights, runner)
-    yield weak.guess(rules, width, SIMPLE, None)
-    yield weak.guess(rules, max(width // 3, 1), SIMPLE + 1, _START_BUDGET)
+    # Starts from all the simple terms at once are out of reach where those are many.
+    dense = len(simple) <= WIDEST
+    yield _start_from_excerpt(weak, rules, runner)
+    if dense and setting.roughness > _ROUGH:
+        yield coarse_start(setting, simple, weak.terms.weights, runner)
+    yield weak.guess(rules, width, math.inf, 0.0, runner)
+    yield weak.guess(rules, 2 * width, SIMPLE, _START_BUDGET, runner)
+    if dense and _ROUGH >= setting.roughness > _ROUGH / 2:
+        yield coarse_start(setting, simple, weak.terms.weights, runner)
+    if dense:
+        yield weak.guess(rules, width, SIMPLE, None, runner)
+    yield weak.guess(rules, max(width // 3, 1), SIMPLE + 1, _START_BUDGET, runner)
+
+
+def _agreements_needed(explorer: Explorer, best: Peak, start: Model) -> int:
+    """How many starts must end at the best model before the rest are left untried."""
+    polished = best.polished
+    new = list({*polished.model} - {*start})
+    simple = bool((explorer.offer.complexity[new] <= SIMPLE).all())
+    # A model whose terms the start already held, or are simple and few, needs no second opinion.
+    if simple and len(new) <= len(polished.model) / 4 and explorer.is_plain(best):
+        return 0
+    # Where the sampling is too coarse to smooth, only the first start is worth anything once it has worked.
+    if polished.follows and explorer.setting.roughness > _ROUGH and explorer.explains_most(polished):
+        return 0
+    # High powers that the start did not hold often stand in for something simple, so they need a third.
+    return 2 if simple and polished.follows else 3
 
 
 def _explore(explorer: Explorer, starts: Iterable[Estimate | None]) -> None:
-    offer, runner = explorer.offer, explorer.runner
     ends: list[Model | None] = []
     begun: dict[Model, Model | None] = {}
     for start in filter(None, starts):
         # The same few terms from other windows would lead to the same end.
-        repeat = start.model in begun and len(start.model) < offer.free.sum() / 4
+        repeat = start.model in begun and len(start.model) < explorer.offer.free.sum() / 4
         ends.append(begun[start.model] if repeat else explorer.ascend(start))
         begun[start.model] = ends[-1]
-        if explorer.best is None:
-            continue
-        polished = explorer.best.polished
-        # A model whose terms the start already held, or are simple and few, needs no second opinion.
-        new = {*polished.model} - {*start.model}
-        expected = len(new) <= len(polished.model) / 4 and all(offer.complexity[column] <= SIMPLE for column in new)
-        clear = expected and explorer.is_plain(explorer.best)
-        # High powers that the start did not hold often stand in for something simple, so they need a third.
-        doubtful = not polished.follows or any(offer.complexity[column] > SIMPLE for column in new)
-        # Where the sampling is too coarse to smooth, only the first start is worth anything once it has worked.
-        clear |= polished.follows and explorer.setting.roughness > _ROUGH and explorer.explains_most(polished)
-        agreeing = sum(end is not None and explorer.scores[end] > polished.score - _SAME_END for end in ends)
-        if runner.expired or clear or agreeing >= 2 + doubtful:
-            break
+        if best := explorer.best:
+            agreeing = sum(end is not None and explorer.scores[end] > best.polished.score - _SAME_END for end in ends)
+            if explorer.runner.expired or agreeing >= _agreements_needed(explorer, best, start.model):
+                break
     explorer.contest()
 
 

@@ -6,6 +6,7 @@ column of a regression. This equals whitening by the Cholesky factor of the read
 takes blanks, several runs and unmeasured states in its stride.
 """
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -14,9 +15,19 @@ import numpy as np
 from symeq.arrays import Floats
 from symeq.jit import kernel
 
+# Nodes times cubed states in one call of a kernel, so that Ctrl-C is heard between calls.
+_CALL_WORK = 10**7
+
+
+def _stretches(count: int, size: int) -> list[tuple[int, int]]:
+    length = _CALL_WORK // (size + 2) ** 3 + 1
+    return [(first, min(first + length, count)) for first in range(0, count, length)]
+
 
 @kernel
 def _gains(
+    first: int,
+    stop: int,
     transitions: Floats,
     steps: Floats,
     gauges: Floats,
@@ -30,7 +41,7 @@ def _gains(
     roots: Floats,
 ) -> None:
     size = len(drift)
-    for node in range(len(steps)):
+    for node in range(first, stop):
         if node == 0 or steps[node - 1] == 0:
             for row in range(size):
                 for column in range(size):
@@ -125,6 +136,8 @@ def _whiten(
 
 @kernel
 def _smooth(
+    first: int,
+    stop: int,
     transitions: Floats,
     steps: Floats,
     gauges: Floats,
@@ -138,10 +151,12 @@ def _smooth(
     matrices: Floats,
     gauge_sums: Floats,
     drift_sums: Floats,
+    rate_pulls: Floats,
+    reading_pulls: Floats,
 ) -> None:
     """The backward pass of Durbin and Koopman, with their r in vectors[0] and their N in matrices[0]."""
     size = errors.shape[1]
-    for node in range(len(steps) - 1, -1, -1):
+    for node in range(stop - 1, first - 1, -1):
         step = steps[node]
         for row in range(size):
             drift_sums[0, row] += step * vectors[0, row] * vectors[0, row]
@@ -157,6 +172,9 @@ def _smooth(
             for inner in range(size):
                 value += transitions[node, inner, row] * vectors[1, inner]
             vectors[0, row] = value if step != 0 else 0.0
+            if step != 0:
+                rate_pulls[node, row] += step / 2 * value
+                rate_pulls[node + 1, row] += step / 2 * vectors[1, row]
             for column in range(row + 1):
                 value = 0.0
                 for inner in range(size):
@@ -180,6 +198,7 @@ def _smooth(
                 vectors[1, row] = value
                 variance += gains[node, gauge, row] * value
                 surprise -= gains[node, gauge, row] * vectors[0, row]
+            reading_pulls[node, gauge] = surprise
             gauge_sums[0, gauge] += (surprise * shapes[node, gauge]) ** 2
             gauge_sums[1, gauge] += variance * shapes[node, gauge] ** 2
             for row in range(size):
@@ -198,6 +217,10 @@ class Smoothing:
     """(2, gauges): the squared smoothed disturbances and their expectation. Equal at the likeliest noise."""
     drift_sums: Floats
     """(2, states): the same for the drift."""
+    rate_pulls: Floats
+    """(nodes, states): the derivative of the log likelihood to the rates at each node, by the trapezoid rule."""
+    reading_pulls: Floats
+    """(nodes, gauges): its derivative to the readings."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -230,19 +253,9 @@ class Filter:
         made = cls(
             transitions, steps, gauges, np.zeros(gauges.shape), shapes.copy(), np.empty(transitions.shape), shapes
         )
-        _gains(
-            transitions,
-            steps,
-            gauges,
-            noise,
-            drift,
-            vague,
-            np.empty((size, 2 * size)),
-            np.empty(size),
-            made.gains,
-            made.precisions,
-            made.roots,
-        )
+        arrays = transitions, steps, gauges, noise, drift, vague, np.empty((size, 2 * size)), np.empty(size)
+        for first, stop in _stretches(len(steps), size):
+            _gains(first, stop, *arrays, made.gains, made.precisions, made.roots)
         return made
 
     @property
@@ -273,23 +286,13 @@ class Filter:
 
     def smooth(self, forcing: Floats, readings: Floats, start: Floats) -> Smoothing:
         """For one column whose readings are prediction minus measurement."""
-        whitened, size = readings[:, :, None].copy(), len(start)
-        errors = self.whiten(slice(None), np.ascontiguousarray(forcing[:, :, None]), whitened, start[:, None].copy())
-        result = Smoothing(errors, np.zeros((2, readings.shape[1])), np.zeros((2, size)))
-        whitened = whitened.reshape(readings.shape)
-        _smooth(
-            self.transitions,
-            self.steps,
-            self.gauges,
-            self.gains,
-            self.precisions,
-            self.roots,
-            self.shapes,
-            whitened,
-            errors,
-            np.zeros((2, size)),
-            np.zeros((2, size, size)),
-            result.noise_sums,
-            result.drift_sums,
-        )
-        return result
+        whitened, means, size = readings.copy(), start[:, None].copy(), len(start)
+        errors, stretches = np.empty(forcing.shape), _stretches(len(forcing), size)
+        for nodes in itertools.starmap(slice, stretches):
+            errors[nodes] = self.whiten(nodes, forcing[nodes, :, None], whitened[nodes, :, None], means)
+        sums = np.zeros((2, readings.shape[1])), np.zeros((2, size)), np.zeros(forcing.shape), np.zeros(readings.shape)
+        forward = self.transitions, self.steps, self.gauges, self.gains, self.precisions, self.roots, self.shapes
+        carried = np.zeros((2, size)), np.zeros((2, size, size))
+        for first, stop in reversed(stretches):
+            _smooth(first, stop, *forward, whitened, errors, *carried, *sums)
+        return Smoothing(errors, *sums)

@@ -80,8 +80,8 @@ class Offer:
             prior = ModelPrior.sparse(counted, odds, min(largest, stop - start), costs[start:stop], None)
             by_column[start:stop], by_size[equation, : len(prior.by_size)] = prior.by_column, prior.by_size
         sizes = np.where(weak.term_sizes > 0, weak.term_sizes, 1.0)
-        scales = np.append(setting.rate_sizes[library.equations] / sizes, np.abs(weak.known.parameters))
-        kinds = np.pad(weak.features.expressions, padding, constant_values=-1)
+        scales = np.append(setting.rate_sizes[library.equations] / sizes, np.abs(weak.parameters))
+        kinds = np.pad(weak.terms.rows, padding, constant_values=-1)
         return cls(
             SystemPrior(by_column, by_size, members, kinds, refunds * free, np.where(scales > 0, scales, 1.0)),
             (*required, *range(len(library.terms), library.width)),

@@ -6,19 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from symeq.arrays import Floats
+from symeq.dynamics.estimate import Estimate, with_fine_steps
 from symeq.dynamics.judge import SystemJudge
 from symeq.dynamics.kalman import Smoothing
 from symeq.dynamics.offer import SystemPrior
-from symeq.dynamics.shooting import (
-    Estimate,
-    Linearised,
-    Setting,
-    linearise,
-    make_filter,
-    step,
-    tangent,
-    with_fine_steps,
-)
+from symeq.dynamics.setting import Setting
+from symeq.dynamics.shooting import Linearised, linearise, make_filter, step, tangent
 from symeq.parallel import Runner
 from symeq.progress import advance
 from symeq.search.problem import Model
@@ -41,6 +34,8 @@ class Polished:
     linearised: Linearised
     stepped: Estimate
     """The estimate after that regression's step."""
+    pulls: Floats
+    """(nodes, states): the slope of the log likelihood to each rate."""
     drift_freedom: Floats
     """Per state, how many degrees of freedom the drift takes up. Near zero for a model that is right."""
     score: float
@@ -169,7 +164,9 @@ def polish(
                     break
                 estimate = _halfway(best.estimate, estimate)
                 continue
-            best = Polished(estimate, linearised, following, freedom, score, outlook < tolerance)
+            pulls = smoothing.rate_pulls
+            pulls[:, setting.sloped] += smoothing.reading_pulls[:, len(freedom) :]
+            best = Polished(estimate, linearised, following, pulls, freedom, score, outlook < tolerance)
             if best.settled or score + 4 * outlook + 10 < rival:
                 break
             last_score = score

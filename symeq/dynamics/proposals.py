@@ -38,22 +38,27 @@ def _measurable(problem: Problem, columns: Sequence[int]) -> Model:
 
 
 class Proposals:
-    """Models found so far about the current one. `linearised` holds every column of the library."""
+    """Models found so far about the current one, among the linearised columns.
+
+    Inside, a column is numbered by its place among those. Public methods use the library's numbers.
+    """
 
     def __init__(self, linearised: Linearised, offer: Offer, current: Model, runner: Runner) -> None:
         self.linearised, self._offer, self._runner = linearised, offer, runner
-        problem = linearised.problem
-        self._required = _measurable(problem, offer.required)
-        self._free = offer.free & problem.columns[:-1].any(axis=1)
-        simplest_first = [
-            column for column in np.argsort(offer.complexity, kind="stable").tolist() if self._free[column]
-        ]
+        problem, self._columns = linearised.problem, np.array(linearised.columns, np.int64)
+        self._complexity, self._equations = offer.complexity[self._columns], offer.equations[self._columns]
+        self._required = _measurable(problem, self._places(offer.required))
+        self._free = offer.free[self._columns] & problem.columns[:-1].any(axis=1)
+        simplest_first = [place for place in np.argsort(self._complexity, kind="stable").tolist() if self._free[place]]
         self._free[list(duplicates(problem, [*self._required, *simplest_first]))] = False
-        self._current = self._best = _measurable(problem, [*self._required, *current])
+        self._current = self._best = _measurable(problem, [*self._required, *self._places(current)])
         self._judge = SystemJudge(linearised, offer.prior, self._current)
         self._scores: dict[Model, float] = {}
         self._rss: dict[Model, float] = {}
         self._record(np.array([self._current], np.int64), keep=True)
+
+    def _places(self, model: Model) -> list[int]:
+        return np.searchsorted(self._columns, model).tolist()
 
     def _is_near(self, size: int, rss: Floats) -> Flags:
         """Whether models of this size could come near the best."""
@@ -71,7 +76,7 @@ class Proposals:
 
     def _climb(self) -> Flags:
         """Single moves by the true score. Returns a shortlist: the best model and its likeliest changes."""
-        equations, shortlist = self._offer.equations, np.zeros_like(self._free)
+        equations, shortlist = self._equations, np.zeros_like(self._free)
         for _ in range(_CLIMBS):
             start, model, size = self._best, np.array(self._best, np.int64), len(self._best)
             shortlist[:] = False
@@ -104,16 +109,15 @@ class Proposals:
         columns = np.array([*held, *np.flatnonzero(block)], np.int64)
         problem = self.linearised.problem.restricted(columns.tolist())
         seed = tuple(np.flatnonzero(np.isin(columns, self._best)).tolist())
-        judge = SystemJudge(
-            replace(self.linearised, columns=tuple(columns.tolist()), problem=problem), self._offer.prior, seed
-        )
+        part = replace(self.linearised, columns=tuple(self._columns[columns].tolist()), problem=problem)
+        judge = SystemJudge(part, self._offer.prior, seed)
         return columns, judge, Family(Constraints(tuple(range(len(held)))), np.arange(len(held), len(columns)), seed)
 
     def _search(self, block: Flags) -> None:
         columns, judge, family = self._block(block)
         problem, held = judge.linearised.problem, len(family.constraints.required)
         largest = min(len(columns), problem.rows - 1, len(family.seed) + 24)
-        if largest > held:
+        if largest > held and not self._runner.expired:
             plan = Plan(largest, _BUDGET, _TOP, patience=3)
             for leaders in semi_comprehensive_search(problem, [family], judge, plan, self._runner).leaders:
                 self._record(columns[leaders.models])
@@ -132,14 +136,14 @@ class Proposals:
 
     def look_everywhere(self) -> None:
         """Search every size with every column."""
-        offer, free = self._offer, self._free
+        free = self._free
         if free.sum() <= _JOINT_COLUMNS:
             self._search(free)
         else:
-            for equation in np.unique(offer.equations[free]):
-                self._search(offer.equations == equation)
+            for equation in np.unique(self._equations[free]):
+                self._search(self._equations == equation)
         # Simple terms are also searched on their own, where high powers cannot crowd them out of the lists.
-        simple = offer.complexity <= SIMPLE
+        simple = self._complexity <= SIMPLE
         if not simple[list(self._best)].all() and (simple & free).sum() <= _JOINT_COLUMNS:
             best, self._best = self._best, self._required
             self._record(np.array([self._required], np.int64), keep=True)
@@ -148,8 +152,8 @@ class Proposals:
         self.look_near()
 
     def _whole(self, model: Model) -> Model:
-        """With the required columns that were set aside as dependent."""
-        return tuple(sorted({*model, *self._offer.required}))
+        """In the library's numbers, and with the required columns that were set aside as dependent."""
+        return tuple(sorted({*map(self.linearised.columns.__getitem__, model), *self._offer.required}))
 
     @property
     def best(self) -> Model:
@@ -173,4 +177,14 @@ class Proposals:
             # A model that was never polished cannot displace the one that was.
             scores = np.where([model == own for model in models], 0.0, np.minimum(leads, -1e-6))
             groups.append(Scored(np.array(models, np.int64), np.array([self._rss[m] for m in models]), scores, scores))
-        return summarise(self.linearised.problem, groups, self._offer.complexity)
+        posterior, inclusion = (
+            summarise(self.linearised.problem, groups, self._complexity),
+            np.zeros(len(self._offer.free)),
+        )
+        inclusion[self._columns], inclusion[list(self._offer.required)] = posterior.inclusion, 1.0
+        ranking = tuple(replace(each, columns=self._whole(each.columns)) for each in posterior.ranking)
+        return Posterior(ranking, inclusion, posterior.log_mass, ())
+
+    def weights(self, model: Model) -> Floats:
+        """To first order about the current model."""
+        return self.linearised.problem.solve(self._places(model))[0]

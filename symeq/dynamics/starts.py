@@ -1,22 +1,23 @@
 """First guesses at the equations, from the weak form on smoothed states."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import scipy
 
-from symeq.arrays import LARGEST_VALUE, Floats, norms
+from symeq.arrays import Floats, norms
 from symeq.bayes.rules import Rules
 from symeq.bayes.selection import select
-from symeq.dynamics.field import Field
-from symeq.dynamics.shooting import Estimate, Setting
+from symeq.dynamics.estimate import Estimate
+from symeq.dynamics.setting import Setting
+from symeq.dynamics.terms import TermValues
 from symeq.parallel import Runner
 from symeq.search.problem import Problem
 
 _MOST_WINDOWS = 2000
-_NODES_PER_TILE = 8192
+_SIZING_NODES = 8192
 # Smoothing distorts the states by about this share. A row that no term can explain keeps terms from fitting that.
 _BIAS = 0.05
 
@@ -28,28 +29,14 @@ class WeakForm:
     """
 
     def __init__(self, setting: Setting, parameters: Floats) -> None:
-        self.setting, library = setting, setting.library
-        self.weights = np.concatenate([np.zeros(len(library.terms)), parameters])
-        self.known = Field(library, (), self.weights)
-        self.features = library.features(tuple(range(len(library.terms))))
-
-    def _values(self, states: Floats, nodes: slice, fraction: float) -> Floats:
-        """(nodes, terms and then the known rates)"""
-        points = self.known.points(states.T, self.setting.grid.drivers(nodes, fraction))
-        with np.errstate(all="ignore"):
-            values = np.vstack([self.features.design(points), self.known.rates(points)]).T
-        return np.where(np.abs(values) < LARGEST_VALUE, values, 0.0)
-
-    def _tiles(self) -> Iterator[slice]:
-        count = len(self.setting.grid.times) - 1
-        return (slice(start, min(start + _NODES_PER_TILE, count)) for start in range(0, count, _NODES_PER_TILE))
+        self.setting, self.parameters, self.terms = setting, parameters, TermValues(setting, parameters)
 
     @cached_property
     def term_sizes(self) -> Floats:
         """The root mean square of each of the library's terms."""
-        nodes = slice(0, None, -(-len(self.setting.grid.times) // _NODES_PER_TILE))
-        values = self._values(self.setting.smoothed.middles[nodes], nodes, 0.5)
-        return (norms(values) / np.sqrt(len(values)))[self.features.expressions]
+        nodes = slice(0, None, -(-len(self.setting.grid.times) // _SIZING_NODES))
+        values = self.terms.zeroed_at(self.setting.smoothed.middles, nodes, 0.5).T
+        return (norms(values) / np.sqrt(len(values)))[self.terms.rows]
 
     def _bumps(self, half_width: int) -> "scipy.sparse.csc_array":
         steps = self.setting.grid.steps[:-1]
@@ -71,11 +58,11 @@ class WeakForm:
     def windows(self, half_width: int) -> tuple[Floats, Floats]:
         """The integrals of the terms, and the changes of state that the known parts leave unexplained."""
         grid, states, bumps = self.setting.grid, self.setting.smoothed.states, self._bumps(half_width)
-        integrals = 0.0
-        for nodes in self._tiles():
-            ends = self._values(states[nodes], nodes, 0.0) + self._values(states[1:][nodes], nodes, 1.0)
-            simpson = (ends + 4 * self._values(self.setting.smoothed.middles[nodes], nodes, 0.5)) / 6
-            integrals = integrals + bumps[:, nodes] @ (simpson * grid.steps[nodes, None])
+        integrals, values = 0.0, self.terms.zeroed_at
+        for nodes in self.terms.tiles(len(states) - 1):
+            ends = values(states, nodes) + values(states[1:], nodes, 1.0)
+            simpson = (ends + 4 * values(self.setting.smoothed.middles, nodes, 0.5)) / 6
+            integrals = integrals + bumps[:, nodes] @ (simpson * grid.steps[nodes]).T
         terms, known = np.hsplit(np.asarray(integrals), [-states.shape[1]])
         return terms, bumps @ np.diff(states, axis=0) - known
 
@@ -83,21 +70,22 @@ class WeakForm:
     def natural_width(self) -> int:
         """Windows about as long as the states take to change."""
         setting = self.setting
-        samples = float(np.min(setting.spreads / setting.rate_sizes)) / setting.typical_step
-        return int(np.clip(samples, 2, max(2, setting.freedom / len(setting.spreads) / 30)))
+        return int(np.clip(setting.samples_per_change, 2, max(2, setting.freedom / len(setting.spreads) / 30)))
 
     def problem(self, equation: int, terms: Floats, changes: Floats, half_width: int) -> Problem:
         """One equation's regression, from what `windows` gives."""
-        own = self.features.expressions[self.setting.library.equations == equation]
+        own = self.terms.rows[self.setting.library.equations == equation]
         bias = np.append(np.zeros(len(own)), _BIAS * np.linalg.norm(changes[:, equation]))
         matrix = np.vstack([np.column_stack([terms[:, own], changes[:, equation]]), bias])
         # Neighbouring windows overlap, so they count as fewer rows.
         return Problem.from_factor(matrix, max(len(terms) // min(half_width, 2), 2))
 
-    def guess(self, rules: Sequence[Rules], half_width: int, most_complex: float, budget: float | None) -> Estimate:
+    def guess(
+        self, rules: Sequence[Rules], half_width: int, most_complex: float, budget: float | None, runner: Runner
+    ) -> Estimate:
         """The best model among the simple terms, searched with `budget`. For None, all of them."""
         terms, changes = self.windows(half_width)
-        weights, model = self.weights.copy(), []
+        weights, model = self.terms.weights.copy(), []
         for equation, own in enumerate(rules):
             columns = np.flatnonzero(self.setting.library.equations == equation)
             offered = (own.complexity <= most_complex) & np.isfinite(own.log_odds)
@@ -108,7 +96,7 @@ class WeakForm:
             chosen = tuple(np.flatnonzero(offered).tolist())
             if budget is not None:
                 quick = replace(own, log_odds=np.where(offered, own.log_odds, -np.inf), budget=budget, patience=2)
-                chosen = select(problem, replace(quick, walk_steps=0), Runner()).posterior.ranking[0].columns
+                chosen = select(problem, replace(quick, walk_steps=0), runner).posterior.ranking[0].columns
                 chosen = tuple(sorted({*chosen, *own.constraints.required}))
             weights[columns[list(chosen)]] = problem.solve(chosen)[0]
             model += columns[list(chosen)].tolist()

@@ -12,7 +12,7 @@ import numpy as np
 from symeq.arrays import Floats
 from symeq.dynamics.grid import Grid
 from symeq.dynamics.identify import identify
-from symeq.dynamics.shooting import Setting
+from symeq.dynamics.setting import Setting
 from symeq.dynamics.smoothing import smooth
 from symeq.errors import InputError, SymeqError, warn
 from symeq.learn.ode_differences import fit_differences

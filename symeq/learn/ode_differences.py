@@ -9,8 +9,8 @@ import scipy
 from symeq.arrays import Floats, frozen
 from symeq.bayes.rules import Rules
 from symeq.bayes.selection import select
-from symeq.dynamics.field import Field
-from symeq.dynamics.shooting import Setting
+from symeq.dynamics.setting import Setting
+from symeq.dynamics.terms import TermValues
 from symeq.errors import InputError
 from symeq.learn.ode_result import assemble_system, rival_system
 from symeq.parallel import Runner
@@ -39,18 +39,16 @@ def fit_differences(
 ) -> ODESystem:
     library = setting.library
     states, rates = _differences(setting)
-    known = Field(library, (), np.zeros(library.width))
-    features = library.features(tuple(range(library.width)))
-    with np.errstate(all="ignore"):
-        points = known.points(states.T, setting.grid.drivers(slice(None), 0.0))
-        terms, responses = features.design(points), rates.T - known.rates(points)
+    offered = TermValues(setting, np.zeros(0))
+    terms, known = np.split(offered.at(states, slice(None)), [offered.count])
+    responses = rates.T - known
     inclusion, roots = np.zeros(library.width), [np.zeros((0, 0))]
     systems: list[tuple[float, list[int], Floats]] = [(1.0, [], np.zeros(0))]
     for equation, own in enumerate(rules):
         columns = np.flatnonzero(library.equations == equation)
         if not len(columns):
             continue
-        matrix = np.column_stack([terms[features.expressions[columns]].T, responses[equation]])
+        matrix = np.column_stack([terms[offered.rows[columns]].T, responses[equation]])
         matrix[:, :-1][:, ~np.isfinite(own.log_odds)] = 0.0
         matrix = matrix[np.isfinite(matrix).all(axis=1)]
         if len(matrix) < 3:

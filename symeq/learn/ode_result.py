@@ -10,7 +10,7 @@ from symeq.dynamics.explorer import Identified
 from symeq.dynamics.field import Library
 from symeq.dynamics.judge import SystemJudge
 from symeq.dynamics.polish import DRIFT_FREEDOM, Polished
-from symeq.dynamics.shooting import Setting
+from symeq.dynamics.setting import Setting
 from symeq.options import listing
 from symeq.results.records import FrozenMap
 from symeq.results.system import ODESystem, RivalSystem
@@ -79,20 +79,16 @@ def shooting_result(found: Identified, origin: str | None, settings: Mapping[str
     library, polished, posterior = setting.library, found.polished, found.posterior
     model, estimate, problem = polished.model, polished.stepped, polished.linearised.problem
     ranking = [rival_system(library, model, estimate.weights[list(model)], posterior.ranking[0].probability)]
-    for candidate in posterior.ranking[1:]:
-        columns = sorted({*candidate.columns, *found.offer.required})
-        weights = found.proposals.linearised.problem.solve(columns)[0]
-        ranking.append(rival_system(library, columns, weights, candidate.probability))
+    for rival in posterior.ranking[1:]:
+        ranking.append(rival_system(library, rival.columns, found.proposals.weights(rival.columns), rival.probability))
     variance = SystemJudge(polished.linearised, found.offer.prior, ()).variance(np.array([problem.lowest_rss]))[0]
     root = problem.solve(range(len(model)))[1]
-    inclusion = posterior.inclusion.copy()
-    inclusion[list(found.offer.required)] = 1.0
     measured = setting.measured
     noise = zip(library.states, estimate.noise.tolist(), measured, strict=False)
     return assemble_system(
         setting,
         ranking,
-        inclusion,
+        posterior.inclusion,
         estimate.states,
         parameters=FrozenMap(zip(library.parameters, estimate.weights[len(library.terms) :].tolist(), strict=True)),
         covariance=frozen(variance * root @ root.T),

@@ -14,7 +14,7 @@ from symeq.bayes.selection import select
 from symeq.dynamics.explorer import Identified
 from symeq.dynamics.identify import identify
 from symeq.dynamics.offer import SIMPLE
-from symeq.dynamics.shooting import Setting
+from symeq.dynamics.setting import Setting
 from symeq.dynamics.starts import WeakForm
 from symeq.errors import InputError
 from symeq.learn.laws.calibration import Task, calibrate

@@ -1,6 +1,7 @@
 """From the options of `fit_ode` to its states and the terms on offer for each equation."""
 
 import itertools
+import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,10 +15,12 @@ from sympy.core.function import AppliedUndef
 from symeq.dynamics.field import Library
 from symeq.errors import InputError
 from symeq.options import check_count, listing, name_of
-from symeq.terms.basis import Basis, default_basis
+from symeq.terms.basis import Basis, monomials
 from symeq.trajectories import MOST_STATES, Trajectories
 
-MOST_COLUMNS = 4000
+# The second allows the quadratic terms of the most states.
+MOST_TERMS, MOST_COLUMNS = 4000, 70_000
+_DEFAULT_COLUMNS = 750
 
 
 def _plain(expression: sympy.Expr) -> sympy.Expr:
@@ -119,6 +122,14 @@ def state_orders(data: Trajectories, order: Any, wishes: Wishes) -> list[int]:
     return orders
 
 
+def _default_terms(variables: Sequence[sympy.Symbol], equations: int) -> Basis:
+    """Monomials of a degree that falls as the variables multiply, but is two at least if the limits allow."""
+    counts = {degree: math.comb(len(variables) + degree, degree) for degree in (4, 3, 2)}
+    roomy = [degree for degree, count in counts.items() if count * max(equations, 3) <= _DEFAULT_COLUMNS]
+    allowed = counts[2] <= MOST_TERMS and counts[2] * equations <= MOST_COLUMNS
+    return monomials(variables, max(roomy, default=2 if allowed else 1))
+
+
 def make_library(data: Trajectories, orders: Sequence[int], wishes: Wishes) -> tuple[Library, list[Basis], list[Basis]]:
     """The library, and per state its basis and its required terms."""
     chains = [[derivative_name(s, data.time, k) for k in range(n)] for s, n in zip(data.states, orders, strict=True)]
@@ -137,7 +148,7 @@ def make_library(data: Trajectories, orders: Sequence[int], wishes: Wishes) -> t
         )
     shared = wishes.shared
     if shared is None:
-        shared = default_basis([symbol[name] for name in everything[:-1]], len(chains))
+        shared = _default_terms([symbol[name] for name in everything[:-1]], len(chains))
     known: list[sympy.Expr] = []
     bases: list[Basis] = []
     required: list[Basis] = []
@@ -154,10 +165,10 @@ def make_library(data: Trajectories, orders: Sequence[int], wishes: Wishes) -> t
         known.append(sympy.Add(*(part for part in given if part is not None)))
         required.append(pick(wishes.required, Basis([])))
         bases.append(pick(wishes.bases, shared if given == (None, None) else Basis([])) + required[-1])
-    if sum(map(len, bases)) > MOST_COLUMNS:
+    if max(map(len, bases)) > MOST_TERMS or sum(map(len, bases)) > MOST_COLUMNS:
         raise InputError(
-            f"The equations have {sum(map(len, bases)):,} candidate terms in all, and the limit is "
-            f"{MOST_COLUMNS:,}. Lower the degree, or give each equation its own basis."
+            f"The equations have {sum(map(len, bases)):,} candidate terms, and the limit is {MOST_TERMS:,} for one "
+            f"and {MOST_COLUMNS:,} in all. Lower the degree, or give each equation its own basis."
         )
     library = Library(
         tuple(symbol[name] for name in names),

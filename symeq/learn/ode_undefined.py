@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from symeq.arrays import LARGEST_VALUE, Floats
+from symeq.arrays import Floats
 from symeq.bayes.rules import Rules
-from symeq.dynamics.field import Field
-from symeq.dynamics.shooting import Setting
+from symeq.dynamics.setting import Setting
+from symeq.dynamics.terms import TermValues
 from symeq.errors import InputError
 from symeq.options import listing
 
 # A term undefined on a few nodes, like 1/x at the start of a Bessel function, costs only their intervals.
 _RARELY = 0.03
-_NODES_PER_TILE = 8192
 
 
 def without_undefined(
@@ -22,20 +21,12 @@ def without_undefined(
 ) -> tuple[Setting, list[Rules], list[str]]:
     """Skip the intervals where a term is briefly undefined, and rule out terms that are so for longer."""
     grid, library, states = setting.grid, setting.library, setting.smoothed.states
-    known = Field(library, (), np.concatenate([np.zeros(len(library.terms)), parameters]))
-    features, tiles = library.features(tuple(range(len(library.terms)))), []
-    for start in range(0, len(states), _NODES_PER_TILE):
-        nodes = slice(start, start + _NODES_PER_TILE)
-        points = known.points(states[nodes].T, grid.drivers(nodes, 0.0))
-        with np.errstate(all="ignore"):
-            tiles.append(
-                ~(np.abs(np.vstack([features.design(points), known.rates(points).sum(axis=0)])) < LARGEST_VALUE)
-            )
-    blank = np.hstack(tiles)
+    terms = TermValues(setting, parameters)
+    blank = np.hstack([np.isnan(terms.at(states, nodes)) for nodes in terms.tiles(len(states))])
     lasting = blank.sum(axis=1) > max(_RARELY * len(states), len(grid.run_starts))
-    if lasting[-1]:
+    if lasting[terms.count :].any():
         raise InputError("A known part or template is undefined along much of the data. Check it, or give `start`.")
-    undefined, skipped = lasting[features.expressions], blank[~lasting].any(axis=0)
+    undefined, skipped = lasting[terms.rows], blank[~lasting].any(axis=0)
     if skipped.any():
         setting = replace(setting, grid=replace(grid, steps=np.where(skipped | np.roll(skipped, -1), 0.0, grid.steps)))
     kept = []
