@@ -1,5 +1,7 @@
 import contextlib
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -47,3 +49,32 @@ def test_a_huge_file_is_refused_unread(path):
         file.truncate(10**9)
     with pytest.raises(symeq.SymeqError, match="at most 250,000,000 bytes"):
         symeq.load(path)
+
+
+CAPPED = """
+import resource, sys, symeq
+symeq.load(sys.argv[1])
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 200_000_000,) * 2)
+for path in sys.argv[2:]:
+    try:
+        symeq.load(path)
+    except symeq.InputError as error:
+        print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The cap on memory is Linux's")
+def test_files_that_would_swell_in_memory_are_refused(tmp_path):
+    header = '{"format": "symeq", "fields": ['
+    files = {
+        "lists and objects": header + "[]," * 11_000_000 + "0]}",
+        "memory": header + "0.5," * 10_000_000 + "0]}",
+        "nested too deeply": header + "[" * 5_000_000,
+        "Give a file that": "[" + "0.5," * 10_000_000 + "0]",
+    }
+    paths = [tmp_path / f"{at}.json" for at in range(len(files))]
+    for path, text in zip(paths, files.values(), strict=True):
+        path.write_text(text)
+    errors = subprocess.check_output([sys.executable, "-c", CAPPED, STORED[0], *paths], text=True).splitlines()
+    assert all(cause in error for cause, error in zip(files, errors, strict=True))

@@ -79,7 +79,14 @@ def test_floats_keep_every_bit(values):
 
 @pytest.mark.parametrize(
     "array",
-    [np.array(["a", "βγ"]), np.array(["2020-01-01", "NaT"], "M8[ns]"), np.eye(2, 3, dtype=bool).T, np.zeros((0, 2))],
+    [
+        np.array(["a", "βγ"]),
+        np.array(["2020-01-01", "NaT"], "M8[ns]"),
+        np.eye(2, 3, dtype=bool).T,
+        np.zeros((0, 2)),
+        np.random.default_rng(0).random((30, 50)).T,
+        np.r_[np.nan, np.inf, -0.0, np.ones(2000)],
+    ],
 )
 def test_arrays_keep_their_type_and_layout(array):
     copy = codec.decode(json.loads(json.dumps(codec.encode(array))))
@@ -96,7 +103,7 @@ def test_arrays_keep_their_type_and_layout(array):
         (lambda text: "[" * 500 + "]" * 500, "nested too deeply"),
         (lambda text: "[" * 100_000, "nested too deeply"),
         (lambda text: text.replace('"rows": 50', '"rows": 51'), "has changed"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer file format"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "newer file format"),
     ],
 )
 def test_a_bad_file_gets_a_clear_error(saved, damage, message):
@@ -123,6 +130,7 @@ def test_reformatting_a_file_does_no_harm(saved, equation):
         ({"terms": [{"sympy": ["Pow", 9, ["Pow", 9, ["Pow", 9, 9]]]}]}, "too large"),
         ({"terms": [{"sympy": ["factorial", 10**9]}]}, "too large"),
         ({"coefficients": {"array": [], "dtype": "float64", "shape": [10**12], "order": "C"}}, "reshape"),
+        ({"coefficients": {"base64": "A?", "dtype": "float64", "shape": [2], "order": "C"}}, "damaged"),
     ],
 )
 def test_the_contents_are_checked(saved, fields, message):
@@ -161,6 +169,25 @@ def test_the_stored_equation_still_loads():
 def test_the_stored_system_still_loads():
     path = load(STORED / "ode_system.json").simulate([1, 0], [0, 2])
     assert path[1] == pytest.approx([-0.5415190704838437, 1.1440136289629361], rel=1e-7)
+
+
+def assert_holds(written, held):
+    """Everything in the JSON that was `written` is in `held`, which may have further fields."""
+    if isinstance(written, dict) and "array" in written:
+        assert codec.decode(written).tobytes() == codec.decode(held).tobytes() and written["shape"] == held["shape"]
+    elif isinstance(written, dict):
+        for key, value in written.items():
+            assert_holds(value, held[key])
+    elif isinstance(written, list):
+        for pair in zip(written, held, strict=True):
+            assert_holds(*pair)
+    else:
+        assert written == held
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.json")), ids=lambda path: path.stem)
+def test_a_stored_file_loads_whole(path):
+    assert_holds(json.loads(path.read_text())["fields"], codec.encode(load(path))["fields"])
 
 
 def test_a_fresh_interpreter_knows_every_stored_kind():

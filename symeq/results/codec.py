@@ -1,12 +1,14 @@
 """Records of plain data as JSON values, and back. Driven by the dataclass fields and their annotations."""
 
+import base64
 import dataclasses
+import json
 import math
 import re
 import types
 import typing
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,8 @@ from symeq.results.trees import from_tree, to_tree
 
 # Bools, integers, floats, dates and durations. Text arrays take their width from their longest entry.
 _DTYPE = re.compile(r"bool|u?int\d+|float(16|32|64)|(datetime|timedelta)64\[\w+\]|str")
+# Longer arrays of floats are written as bytes: nobody reads them, and digits are thirty times as slow.
+_LONGEST_LIST = 1000
 
 
 class UnknownRecord(ValueError):
@@ -54,8 +58,11 @@ def _encode_array(array: np.ndarray) -> Any:
         raise ValueError(f"an array of {dtype} is not plain data")
     # The layout in memory decides the order of BLAS's sums, and so the last bit of a prediction.
     order: Any = "F" if np.isfortran(array) else "C"
+    layout = {"dtype": dtype, "shape": list(array.shape), "order": order}
+    if dtype == "float64" and array.size > _LONGEST_LIST:
+        return {"base64": base64.b64encode(array.astype("<f8").tobytes(order)).decode(), **layout}
     values = array.astype(np.int64) if array.dtype.kind in "mM" else array
-    return {"array": encode(values.ravel(order).tolist()), "dtype": dtype, "shape": list(array.shape), "order": order}
+    return {"array": encode(values.ravel(order).tolist()), **layout}
 
 
 def decode(data: Any) -> Any:
@@ -68,7 +75,7 @@ def decode(data: Any) -> Any:
         case {"float": "nan" | "inf" | "-inf" as text}:
             return float(text)
         case {"sympy": tree}:
-            return from_tree(tree)
+            return _expression(json.dumps(tree))
         case {"map": list(pairs)}:
             return FrozenMap(map(decode, pairs))
         case {"scalar": {"shape": []} as array}:
@@ -76,12 +83,24 @@ def decode(data: Any) -> Any:
         case {"array": list(values), "dtype": str(dtype), "shape": list(shape), "order": "C" | "F" as order}:
             if not _DTYPE.fullmatch(dtype):
                 raise ValueError(f"{dtype[:60]!r} is not a type of array")
-            array = np.array(decode(values), dtype).reshape(shape, order=order)
-            array.flags.writeable = False
-            return array
+            return _shaped(np.array(decode(values), dtype), shape, order)
+        case {"base64": str(text), "dtype": "float64", "shape": list(shape), "order": "C" | "F" as order}:
+            return _shaped(np.frombuffer(base64.b64decode(text, validate=True), "<f8").astype(np.float64), shape, order)
         case {"kind": str(kind), "fields": dict(fields)}:
             return _decode_record(kind, fields)
     raise ValueError(f"{str(data)[:60]} is not a value that symeq writes")
+
+
+def _shaped(values: np.ndarray, shape: list[int], order: Any) -> np.ndarray:
+    array = values.reshape(shape, order=order)
+    array.flags.writeable = False
+    return array
+
+
+@lru_cache(4096)
+def _expression(tree: str) -> sympy.Basic:
+    """Rivals, and the steps of a forecast, repeat the same terms many times."""
+    return from_tree(json.loads(tree))
 
 
 def _decode_record(kind: str, fields: dict[str, Any]) -> Any:
@@ -104,6 +123,8 @@ def _annotations(kind: str) -> dict[str, Any]:
 
 
 def _conforms(value: Any, annotation: Any) -> bool:
+    if type(annotation) is type and isinstance(value, annotation):
+        return True
     origin, parts = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
     if hasattr(origin, "__value__"):  # An alias, as numpy's NDArray is.
         return _conforms(value, origin.__value__[parts] if parts else origin.__value__)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from itertools import groupby
 
 _SMALL = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi"
@@ -75,6 +76,7 @@ def _split(name: str) -> re.Match[str] | None:
     return re.fullmatch(rf"({_LETTER})(?:([0-9]+)|_({_LETTER}|[A-Za-z0-9]+))?", unicodedata.normalize("NFC", name))
 
 
+@lru_cache(32_768)  # A table prints each term apart, and compares the names of all the columns each time.
 def name_latex(name: str, notebook: bool = False) -> str:
     """theta, θ, x1, T_max and s[t-24] as an author would set them, and any other name as text."""
     lag = LAG.fullmatch(name)

@@ -8,6 +8,7 @@ chance, so the first snap needs strong evidence. Later ones need less, since rou
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import sympy
@@ -27,6 +28,7 @@ _ROUND_DENOMINATORS, _OTHER_SHARE = 3600, 0.1
 _SIMPLE, _ARBITRARY = 0.2, 2.5
 # A coefficient of 1 is often there by construction, so it is likelier, and says little about other numbers.
 _ONE_BOOST, _ONE_COUNTS = 3.0, 0.05
+_ONES = {sympy.S.One, sympy.S.NegativeOne}
 # Two coefficients are often equal by construction, so a repeat says little about whether their value is simple.
 _REPEAT_ODDS = 2.0
 # On exact data, the arithmetic is less certain than the residuals claim.
@@ -44,6 +46,12 @@ class Snapped:
     """Values that multiply a nonlinear term, as a in a x^b. They follow the others by factors, not by steps."""
     chi_squared: float = 0.0
     """How much worse the fit has become, in units of the noise variance."""
+
+    @cached_property
+    def simple_count(self) -> float:
+        """How much the values that are exact so far say about the others."""
+        sizes = list(map(abs, self.exact.values()))
+        return _ONE_COUNTS * sizes.count(1) + len(set(sizes) - {1})
 
     def variance(self, place: int) -> float:
         return float(self.covariance[place, place] + (_ARITHMETIC * self.values[place]) ** 2)
@@ -93,22 +101,25 @@ def _best_candidate(state: Snapped, start: Snapped, place: int, freedom: float) 
     if not factors:
         return None
     p, q, has_pi = best = max(factors, key=factors.__getitem__)
-    exact = sympy.Rational(p if value > 0 else -p, q) * sympy.pi ** int(has_pi)
-    return factors.pop(best) / (1 + sum(factors.values())), exact
+    return factors.pop(best) / (1 + sum(factors.values())), _number(p if value > 0 else -p, q, has_pi)
+
+
+def _number(p: int, q: int, has_pi: bool) -> sympy.Expr:
+    return sympy.Rational(p, q) * sympy.pi if has_pi else sympy.Rational(p, q)
 
 
 def _prior_odds(number: sympy.Expr, state: Snapped) -> float:
     against = _ARBITRARY + len(state.values) - len(state.exact) - 1
-    if abs(number) == 1:
+    if number in _ONES:
         return _ONE_BOOST * (_SIMPLE + len(state.exact)) / against
-    sizes = list(map(abs, state.exact.values()))
-    made = _ONE_COUNTS * sizes.count(1) + len(set(sizes) - {1})
-    return min((_SIMPLE + made) / against, 1.0)
+    return min((_SIMPLE + state.simple_count) / against, 1.0)
 
 
 def _amplitudes(form: Parametrised, values: Floats, covariance: Floats) -> Flags:
     """Which parameters multiply a term that holds others, and are clearly not zero."""
-    inside = [form.expr.diff(parameter).free_symbols & form.values.keys() for parameter in form.values]
+    parameters = set(form.values)
+    nonlinear = sympy.Add(*(term for term in sympy.Add.make_args(form.expr) if len(term.free_symbols & parameters) > 1))
+    inside = [nonlinear.diff(parameter).free_symbols & parameters for parameter in form.values]
     multiplies = [bool(others) and own not in others for own, others in zip(form.values, inside, strict=True)]
     return np.array(multiplies, np.bool_) & (np.diag(covariance) < values**2)
 
@@ -131,7 +142,7 @@ def snap(form: Parametrised, covariance: Floats, freedom: float) -> Snapped:
         if not options:
             return best
         odds, place, number = max(options, key=lambda option: option[0])
-        if abs(number) != 1 and abs(number) in map(abs, state.exact.values()):
+        if number not in _ONES and abs(number) in map(abs, state.exact.values()):
             odds = min(odds, _REPEAT_ODDS)
         state, score = state.fixing(place, number), score + math.log(odds)
         if score > best_score:
