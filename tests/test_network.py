@@ -23,7 +23,9 @@ def test_gradient_and_curvature_match_differences(softmax):
     first, second = weights[:6].reshape(2, 3), weights[6:].reshape(3, 3)
     outputs = with_ones(np.tanh(inputs @ first.T)) @ second.T
     # At a perfect fit, the Gauss-Newton Hessian is the true one.
-    layers = Layers(inputs, scipy.special.softmax(outputs, axis=1) if softmax else outputs, softmax, 2)
+    layers = Layers(
+        inputs, scipy.special.softmax(outputs, axis=1) if softmax else outputs, softmax, 2, random.uniform(0.5, 1.5, 15)
+    )
     active = np.array([0, 2, 4, 7, 8, 13])
     hessian = scipy.optimize.approx_fprime(weights, lambda at: layers.misfit(at)[1])
     np.testing.assert_allclose(layers.curvature(weights, active), hessian[np.ix_(active, active)], atol=1e-5)
@@ -33,7 +35,7 @@ def test_gradient_and_curvature_match_differences(softmax):
 
 def test_the_evidence_of_a_lone_bias_is_a_gaussian_density():
     y = np.array([0.3, 1.0, 0.8, 0.1])
-    layers = Layers(with_ones(np.zeros((4, 1))), y[:, None], False, 1)
+    layers = Layers(with_ones(np.zeros((4, 1))), y[:, None], False, 1, np.ones(4))
     net = Net(layers, Runner(), np.array([3]), np.zeros(1), np.array([1.0, 2.0]), 5.0).descended(50)
     assert net.log_evidence == pytest.approx(scipy.stats.multivariate_normal.logpdf(y, cov=np.eye(4) / 5 + 1 / 2))
 
@@ -56,6 +58,26 @@ def test_classes_go_through_a_softmax(autoencoder, tmp_path):
     network.save(tmp_path / "network.json")
     assert load(tmp_path / "network.json").latex() == network.latex() and r"\tanh" in network.latex()
     assert len(network.plot_saliency().lines[0].get_xdata()) == len(network.pruning) == 23
+
+
+@pytest.mark.parametrize("option", ["sigma", "weights"])
+def test_precise_rows_count_for_more(option):
+    errors, truth = np.where(np.arange(300) % 3, 5.0, 0.02), 4 * np.tanh(0.5 * X["u"] - 5)
+    table = {"u": X["u"], "given": errors if option == "sigma" else 7 / errors**2}
+    network = fit_network(table, truth + np.random.default_rng(3).normal(0, errors), units=2, **{option: "given"})
+    assert network.symbols == (sympy.Symbol("u"),)
+    np.testing.assert_allclose(network.predict(table), truth, atol=0.02)
+    best_case = scipy.stats.norm.entropy(scale=errors).sum()
+    assert network.log_evidence == pytest.approx(-best_case - 25, abs=25)
+
+
+def test_wide_error_bars_leave_nothing_to_explain():
+    assert not fit_network(X, np.tanh(X["u"] - 10), units=2, sigma=100).expr.free_symbols
+
+
+def test_weights_on_labels_count_repeats():
+    network = fit_network({"x": [0, 0, 1, 1]}, list("abab"), family="binomial", units=1, weights=[900, 100, 300, 700])
+    assert network.predict_proba({"x": [0, 1]})[:, 1] == pytest.approx([0.1, 0.7], abs=0.01)
 
 
 def test_time_limit_marks_the_result():

@@ -67,6 +67,19 @@ def test_one_alpha_per_term_agrees_with_ard_regression():
     assert found.predict(X) == pytest.approx(peer.predict(X), abs=1e-5)
 
 
+@pytest.mark.parametrize("noise", ["scalar", "autocorrelated", 0.3**-2])
+def test_more_terms_than_rows_do_not_interpolate(noise):
+    found = fit_posterior(*case(40, 200), parameter_precision="diagonal", noise_precision=noise)
+    assert np.flatnonzero(found.coefficients).tolist() == [0, 1, 2]
+    assert found.noise_precision**-0.5 == pytest.approx(0.3, rel=0.25)
+
+
+def test_wide_noise_switches_every_term_off():
+    X, _ = case(30, 60)
+    found = fit_posterior(X, np.random.default_rng(5).normal(size=30), parameter_precision="diagonal")
+    assert not found.predict(X).any() and np.isfinite(found.log_evidence)
+
+
 @pytest.mark.parametrize("prior", ["scalar", "diagonal"])
 def test_autocorrelated_noise_maximises_the_density(prior):
     X, _ = case(200, 3)

@@ -7,33 +7,41 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy
 
 from symeq.arrays import Floats
-from symeq.search.problem import EXACT_RSS, compress
+from symeq.bayes.rules import Rules
+from symeq.bayes.selection import select
+from symeq.parallel import Runner
+from symeq.search.problem import EXACT_RSS, Problem, compress
+from symeq.waiting import interruptible
 
 _MOST_UPDATES = 2000
 _SETTLED = 1e-9
 # A term that the data determine to under this share is switched off: its best precision is infinite.
 _SWITCHED_OFF = 1e-8
+# The share of the usual budget for a search that only has to find the winner, not prove it.
+_BUDGET_SHARE = 0.01
 
 
+@interruptible
 def whiten(precision: Floats, matrix: Floats) -> tuple[Floats, float]:
     """The rows of `matrix` with unit noise, and half the log determinant of the precision."""
     if precision.ndim == 2:
-        root = scipy.linalg.cholesky(precision)
+        root = np.linalg.cholesky(precision).T
         return root @ matrix, float(np.log(np.diag(root)).sum())
     root = np.sqrt(np.broadcast_to(precision, len(matrix)))
     return root[:, None] * matrix, float(np.log(root).sum())
 
 
+@interruptible
 def spread(precision: Floats) -> Floats:
     """A matrix C whose C Cᵀ is the covariance, or its diagonal. An infinite precision gives zero."""
     if precision.ndim == 2:
-        return np.asarray(scipy.linalg.solve_triangular(scipy.linalg.cholesky(precision), np.eye(len(precision))))
+        return np.asarray(np.linalg.inv(np.linalg.cholesky(precision).T), np.float64)
     return precision**-0.5
 
 
+@interruptible
 def stretch(root: Floats, values: Floats) -> Floats:
     """A `spread` times a vector or a matrix."""
     return root @ values if root.ndim == 2 else (root * values.T).T
@@ -54,6 +62,11 @@ class Whitened:
         factor = compress(np.array(both, order="F"))
         return cls(factor[:, :-1], factor[:, -1], len(both), log_jacobian)
 
+    @property
+    def problem(self) -> Problem:
+        return Problem.from_factor(np.column_stack([self.matrix, self.response]), self.rows)
+
+    @interruptible
     def spectrum(self, root: Floats) -> "Spectrum":
         """`root` is a `spread` of the prior."""
         scaled = self.matrix @ root if root.ndim == 2 else self.matrix * root
@@ -92,6 +105,7 @@ class Spectrum:
     def rss(self, alpha: float, beta: float) -> float:
         return self.rest + float(np.sum((self.along / (1 + self._strengths(alpha, beta))) ** 2))
 
+    @interruptible
     def covariance_root(self, alpha: float, beta: float) -> Floats:
         narrowed = self.right.T / np.sqrt(1 + self._strengths(alpha, beta)) @ self.right
         if len(self.right) < len(narrowed):  # The data say nothing about the other directions.
@@ -120,10 +134,20 @@ class Spectrum:
         return prior, noise
 
 
+def _evident_terms(data: Whitened, beta: float | None) -> list[int]:
+    """The model that `fit` would choose."""
+    size, whitened = data.matrix.shape[1], replace(data, response=data.response * math.sqrt(beta or 1.0))
+    rules = Rules(np.ones(size), np.zeros(size), known_noise=beta is not None, walk_steps=0)
+    rules = replace(rules, budget=rules.budget * _BUDGET_SHARE)
+    return list(select(whitened.problem, rules, Runner()).posterior.ranking[0].columns)
+
+
 def maximise_per_term(data: Whitened, beta: float | None) -> tuple[Floats, float]:
     """One α for each term, infinite for those switched off, and β if it is None."""
     lengths = np.linalg.norm(data.matrix, axis=0)
     variances = np.divide(1.0, lengths**2, out=np.zeros(len(lengths)), where=lengths > 0)
+    if len(lengths) >= data.rows:  # The evidence is then highest where some of the terms interpolate the noise.
+        variances[np.setdiff1d(range(len(lengths)), _evident_terms(data, beta))] = 0.0
     alpha, noise = data.spectrum(np.sqrt(variances)).maximise(None, beta)
     variances /= alpha
     height = -math.inf

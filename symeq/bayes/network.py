@@ -1,7 +1,7 @@
 """A network with one tanh layer and a Gaussian prior on its weights, in Laplace's approximation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +10,8 @@ import scipy
 
 from symeq.arrays import Floats, Ints
 from symeq.parallel import Runner
+from symeq.progress import advance
+from symeq.waiting import interruptible
 
 _BLOCK_ROWS = 2048
 _FIRST_STEPS, _REFIT_STEPS = 200, 60
@@ -32,6 +34,10 @@ class Layers:
     """(rows, outputs): standardised values, or one-hot classes."""
     softmax: bool
     units: int
+    precisions: Floats
+    """Per row: relative to the others for values, and a repeat count for classes."""
+    known_noise: float | None = None
+    """The precision of the noise on a row of relative precision 1, if error bars give it."""
 
     @property
     def hidden_count(self) -> int:
@@ -45,19 +51,29 @@ class Layers:
         cut = self.hidden_count
         return weights[:cut].reshape(self.units, -1), weights[cut:].reshape(-1, self.units + 1)
 
+    def _blocks(self, first: Floats) -> Iterator[tuple[Floats, Floats, Floats, Floats]]:
+        """The inputs, the hidden units with ones, the targets and the precisions, in parts that fit the cache."""
+        for start in range(0, len(self.inputs), _BLOCK_ROWS):
+            part = slice(start, start + _BLOCK_ROWS)
+            inputs = self.inputs[part]
+            yield inputs, with_ones(np.tanh(inputs @ first.T)), self.targets[part], self.precisions[part, None]
+
     def misfit(self, weights: Floats) -> tuple[float, Floats]:
         """The cross-entropy or half the rss, and its gradient."""
-        first, second = self.split(weights)
-        hidden = with_ones(np.tanh(self.inputs @ first.T))
-        outputs = hidden @ second.T
-        if self.softmax:
-            logs = scipy.special.log_softmax(outputs, axis=1)
-            loss, errors = -np.vdot(self.targets, logs), np.exp(logs) - self.targets
-        else:
-            errors = outputs - self.targets
-            loss = np.vdot(errors, errors) / 2
-        inner = (errors @ second * (1 - hidden**2))[:, :-1]
-        return float(loss), np.r_[(inner.T @ self.inputs).ravel(), (errors.T @ hidden).ravel()]
+        (first, second), loss, gradient = self.split(weights), 0.0, np.zeros(self.count)
+        by_first, by_second = self.split(gradient)
+        for inputs, hidden, targets, precisions in self._blocks(first):
+            outputs = hidden @ second.T
+            if self.softmax:
+                logs = scipy.special.log_softmax(outputs, axis=1)
+                errors = precisions * (np.exp(logs) - targets)
+                loss -= float(np.vdot(precisions * targets, logs))
+            else:
+                errors = precisions * (outputs - targets)
+                loss += float(np.vdot(errors, outputs - targets)) / 2
+            by_first += (np.dot(errors, second) * (1 - hidden**2))[:, :-1].T @ inputs
+            by_second += errors.T @ hidden
+        return loss, gradient
 
     def curvature(self, weights: Floats, active: Ints) -> Floats:
         """The Gauss-Newton Hessian of the misfit, among the active weights."""
@@ -65,14 +81,13 @@ class Layers:
         unit, source = np.divmod(active[active < self.hidden_count], self.inputs.shape[1])
         output, feeder = np.divmod(active[active >= self.hidden_count] - self.hidden_count, self.units + 1)
         hessian = np.zeros((len(active), len(active)))
-        for start in range(0, len(self.inputs), _BLOCK_ROWS):
-            inputs = self.inputs[start : start + _BLOCK_ROWS]
-            hidden = with_ones(np.tanh(inputs @ first.T))
+        for inputs, hidden, _, precisions in self._blocks(first):
             chances = scipy.special.softmax(hidden @ second.T, axis=1)
             below, above = (1 - hidden**2)[:, unit] * inputs[:, source], hidden[:, feeder]
             for place, axis in enumerate(np.eye(len(second))):
                 # These directions are a square root of the Hessian by the outputs.
                 direction = (axis - chances) * np.sqrt(chances[:, [place]]) if self.softmax else axis[None]
+                direction = direction * np.sqrt(precisions)
                 jacobian = np.hstack([(direction @ second)[:, unit] * below, direction[:, output] * above])
                 hessian += jacobian.T @ jacobian
         return hessian
@@ -112,7 +127,7 @@ class Net:
     @cached_property
     def root(self) -> Floats:
         hessian = self.noise * self.layers.curvature(self.weights, self.parameters)
-        values, vectors = np.linalg.eigh(hessian + np.diag(self.priors[self._layer]))
+        values, vectors = interruptible(np.linalg.eigh)(hessian + np.diag(self.priors[self._layer]))
         return vectors / np.sqrt(np.maximum(values, self.priors.min()))
 
     @cached_property
@@ -130,6 +145,7 @@ class Net:
             return value, gradient @ axes
 
         def check_time(_: Floats) -> None:
+            advance()
             if self.runner.expired:
                 raise StopIteration
 
@@ -137,6 +153,7 @@ class Net:
         found = scipy.optimize.minimize(
             error, np.zeros(axes.shape[1]), jac=True, method="L-BFGS-B", callback=check_time, options=options
         )
+        advance(1, "refits")
         return replace(self, point=self.point + axes @ found.x)
 
     def retuned(self) -> "Net":
@@ -144,8 +161,8 @@ class Net:
         determined = np.clip(1 - self.priors[self._layer] * np.sum(self.root**2, axis=1), 0.0, 1.0)
         counts, squares = (np.bincount(self._layer, each, 2) for each in (determined, self.point**2))
         priors = np.clip((counts + 1) / (squares + 1), _WEAKEST_PRIOR, _STRONGEST_PRIOR)
-        if self.layers.softmax:
-            return replace(self, priors=priors)
+        if self.layers.softmax or self.layers.known_noise:
+            return replace(self, priors=priors, noise=self.layers.known_noise or 1.0)
         freedom, rss = max(self.layers.targets.size - counts.sum(), 1.0), 2 * self.layers.misfit(self.weights)[0]
         return replace(self, priors=priors, noise=freedom / max(rss, freedom / _LEAST_NOISE))
 
@@ -170,7 +187,7 @@ def train(layers: Layers, runner: Runner, seed: int, autoencoder: bool) -> Net:
     """With `autoencoder`, the hidden layer starts from weights that reconstruct the inputs."""
     random, encoder = np.random.default_rng(seed), None
     if autoencoder:
-        mirror = replace(layers, targets=layers.inputs[:, :-1], softmax=False)
+        mirror = replace(layers, targets=layers.inputs[:, :-1], softmax=False, known_noise=None)
         encoder = _rough(mirror, runner, random).weights[: layers.hidden_count]
     starts = (_rough(layers, runner, random, encoder) for _ in range(_STARTS))
     net = min(starts, key=lambda start: start.error(start.point)[0])

@@ -6,8 +6,9 @@ import numpy as np
 
 from symeq.arrays import EPSILON, Floats
 from symeq.errors import InputError
+from symeq.waiting import interruptible
 
-# A larger matrix takes over a second to factor, during which Ctrl-C is not heard.
+# This takes 200 MB a copy, and seconds to factor.
 LARGEST_MATRIX = 5000
 _ASYMMETRY = 1e-8
 
@@ -23,6 +24,7 @@ def finite_array(given: Any, name: str) -> Floats:
     return array
 
 
+@interruptible
 def positive_definite(given: Any, name: str, size: int, entry: str) -> Floats:
     """A positive number, a diagonal as a vector, or a full matrix, with one line for each `entry`."""
     array = finite_array(given, name)

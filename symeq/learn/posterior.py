@@ -15,12 +15,12 @@ from symeq.learn.matrices import LARGEST_MATRIX, finite_array, positive_definite
 from symeq.learn.observations import Observations
 from symeq.options import check_choice
 from symeq.results.posterior import ParameterPosterior
-from symeq.search.problem import Problem
 from symeq.tables import Table, as_matrix
 from symeq.terms.basis import Basis
 from symeq.terms.design import Design
+from symeq.waiting import interruptible
 
-# One factorisation takes rows times terms times the lesser of them, and this many take about a second.
+# One factorisation takes rows times terms times the lesser of them, and this many take a few seconds.
 _MOST_WORK = 10_000_000_000
 # Per-term precisions and an autoregression are estimated in turn, and settle within two or three rounds.
 _ROUNDS = 3
@@ -81,7 +81,8 @@ def fit_posterior(
         X, y, names: As in `fit`.
         basis: The terms of K. By default the numeric columns themselves, without a constant.
         parameter_precision: A, as a number, a diagonal or a matrix. "scalar" estimates one α and "diagonal"
-            one for each term, by maximising the evidence.
+            one for each term, by maximising the evidence. With no more rows than terms, "diagonal" first switches
+            off the terms that `fit` would leave out.
         noise_precision: B, as a number, a diagonal or a matrix. "scalar" estimates β. "autocorrelated" also
             estimates an autoregression, for rows that are evenly spaced in time.
         prior_mean: w₀, one for all terms or one for each.
@@ -120,14 +121,13 @@ def fit_posterior(
         check_choice("noise_precision", noise_precision, ("scalar", "autocorrelated"))
         estimate = _Estimate.of(Whitened.of(both, 0.0), prior, None)
     root, spectrum, scales = spread(estimate.precision), estimate.spectrum, (estimate.alpha, estimate.beta)
-    problem = Problem.from_factor(np.column_stack([spectrum.data.matrix, spectrum.data.response]), data.count)
     return ParameterPosterior(
         response=data.response,
         symbols=data.symbols,
         columns=data.columns,
         terms=design.terms,
         coefficients=frozen(mean + stretch(root, spectrum.mean(*scales))),
-        most_likely=frozen(mean + problem.solve(range(size))[0]),
+        most_likely=frozen(mean + interruptible(spectrum.data.problem.solve)(range(size))[0]),
         covariance_root=frozen(stretch(root, spectrum.covariance_root(*scales))),
         log_evidence=estimate.log_evidence,
         parameter_precision=_plain(estimate.precision * estimate.alpha),
@@ -136,6 +136,7 @@ def fit_posterior(
     )
 
 
+@interruptible
 def _without_blanks(precision: Floats, positions: Any) -> Floats:
     """The precision of the rows in use. That of a full matrix is not simply its part."""
     if precision.ndim == 0 or len(positions) == len(precision):
@@ -161,12 +162,8 @@ def precision_from_samples(samples: Any, structure: str = "full") -> float | Flo
         raise InputError(f"A {structure} precision needs at least {needed} samples, and there are {len(draws)}.")
     variances, name = draws.var(axis=0, ddof=1), "the covariance of samples"
     if structure != "full":
-        return _plain(
-            1
-            / positive_definite(
-                variances.mean() if structure == "scalar" else variances, name, len(variances), "parameter"
-            )
-        )
+        pooled = variances.mean() if structure == "scalar" else variances
+        return _plain(1 / positive_definite(pooled, name, len(variances), "parameter"))
     covariance = positive_definite(np.atleast_2d(np.cov(draws.T)), name, len(variances), "parameter")
     root = spread(covariance)
     return frozen(root @ root.T)
