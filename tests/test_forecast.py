@@ -8,6 +8,7 @@ import sympy
 import symeq
 from symeq.learn.forecast import fit_forecast
 from symeq.terms.calendar import Clock
+from symeq.terms.gaps import fill_gaps
 from symeq.terms.lags import Window, lag, read_windows
 
 PERIOD, DAYS, TRAIN = 4, 500, 4 * 300
@@ -112,6 +113,67 @@ def test_a_narx_model_runs_freely(terms):
     assert model.predict(y[:2], {"u": u}, periods=398) == pytest.approx(y[2:])
 
 
+def seasonal(periods, period=6, seed=0):
+    """A wave, and noise of scatter 1."""
+    t = np.arange(periods * period)
+    return 3 * np.sin(2 * np.pi * t / period), np.random.default_rng(seed).normal(size=len(t))
+
+
+def test_a_short_trending_series_starts_from_its_recent_level(tmp_path):
+    wave, noise = seasonal(10)
+    series = 50 + np.arange(60) + wave + 0.3 * noise
+    model = fit_forecast(series[:24], 6)
+    assert np.abs(model.backtest(series) - series)[24:].mean() < 1
+    for equation in model.equations:
+        assert equation.exact == {equation.settings["baseline"]: 1} and equation.r_squared > 0.9
+    model.snap().save(tmp_path / "model.json")
+    assert symeq.load(tmp_path / "model.json").predict(series) == pytest.approx(model.predict(series), abs=1)
+    assert "exact" in model.latex_table()
+
+
+def test_a_persistent_outside_series_leaves_no_baseline():
+    walk, noise = np.cumsum(seasonal(40, seed=1)[1]), seasonal(40)[1]
+    model = fit_forecast(2 * walk + 0.1 * noise, 6, {"u": walk})
+    assert {each.terms for each in model.equations} == {(lag("u", 0),)}
+
+
+def test_scattered_blanks_are_filled_in():
+    wave, noise = seasonal(80)
+    u = seasonal(81, seed=1)[1]
+    whole = 20 + wave + u[:480] + np.cumsum(noise) / 4
+    series, u[3:470:19] = np.where(np.arange(480) % 13 == 11, np.nan, whole), np.nan
+    model = fit_forecast(series[:360], 6, {"u": u})
+    assert min(each.rows for each in model.equations) > 45
+    assert np.abs(model.backtest(series, {"u": u}) - whole)[360:].mean() < 0.8
+    assert np.isnan(series[-1]) and np.isfinite(model.predict_interval(series, {"u": u})).all()
+
+
+def test_a_stand_in_follows_the_season_and_the_latest_change():
+    whole = np.tile([0.0, 5, 9], 40) + np.arange(120) / 3
+    series = np.where(np.isin(np.arange(120), [1, 50, 51]), np.nan, whole)
+    series[80::3] = np.nan
+    filled = fill_gaps(series, 3)
+    assert filled[[1, 50, 51]] == pytest.approx([whole[4], whole[50], whole[51]], abs=0.4)
+    assert np.flatnonzero(np.isnan(filled)).tolist() == list(range(89, 120, 3))
+
+
+@pytest.mark.parametrize("power", [0, 0.5, 1])
+def test_intervals_grow_with_the_errors(power):
+    level = 100 * np.exp(np.arange(1200) / 300)
+    series = level + 5 * (level / 100) ** power * seasonal(200)[1]
+    model = fit_forecast(series, 2)
+    lower, upper = model.predict_interval(series)
+    assert model.error_power == power
+    assert upper - lower == pytest.approx(2 * 1.96 * 5 * (level[-1] / 100) ** power, rel=0.4)
+
+
+def test_the_warning_names_the_undefined_terms_of_every_step():
+    noise = seasonal(40, 2)[1]
+    u = np.tile([[1.0, -1.0], [-1.0, 1.0]], 40) * (2 + np.cos(np.arange(80)))
+    with pytest.warns(symeq.SymeqWarning, match=r"log\(v\[t\]\), log\(u\[t\]\)"):
+        fit_forecast(noise, 2, {"u": u[0], "v": u[1]}, basis=[1, sympy.log(lag("u", 0)), sympy.log(lag("v", 0))])
+
+
 def test_a_diverging_run_warns():
     model = fit_forecast(1.1 ** np.arange(30), 1, lags=1, degree=1)
     with pytest.warns(symeq.SymeqWarning, match="overflows"):
@@ -147,7 +209,7 @@ def test_a_time_limit_still_gives_every_equation(load):
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda m, d: fit_forecast(d.s[:20], 4), "shorter than its 4 lags"),
+        (lambda m, d: fit_forecast(d.s[:15], 4), "shorter than its 4 lags"),
         (lambda m, d: fit_forecast(d.s[:100], 4, lags=200), "shorter than its 200 lags"),
         (lambda m, d: fit_forecast(d.s.drop(d.index[9]), 4), "uneven"),
         (lambda m, d: fit_forecast(d.s.drop(d.index[9]).rename(str), 4), "uneven"),

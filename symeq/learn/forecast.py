@@ -1,6 +1,5 @@
 """From a periodic series to one equation for each step of its period."""
 
-import math
 import time as timing
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
@@ -11,9 +10,12 @@ import numpy as np
 
 from symeq.arrays import Floats, frozen
 from symeq.errors import InputError, warn
+from symeq.learn.series.baseline import nearest_baseline
 from symeq.learn.series.dictionary import Primitive, Sources, check_basis, default_terms, given_terms, polynomial
+from symeq.learn.series.errors import error_power, optimism, past_errors
 from symeq.learn.series.step import FEWEST_PERIODS, Step
-from symeq.options import check_count, check_time_limit
+from symeq.learn.series.trials import is_evident, try_priors
+from symeq.options import check_count, check_time_limit, listing
 from symeq.parallel import Runner, serial_blas
 from symeq.progress import advance, progress
 from symeq.results.forecast import Forecast
@@ -24,9 +26,8 @@ from symeq.terms.series import Series
 # By default terms read back this many periods, which for days is a week, but at most a quarter of the series.
 _CYCLES = 7
 _LONGEST_PERIOD, _MOST_CYCLES = 1000, 1000
-# So many steps are fitted again without a fifth of their rows, to choose the prior and size the errors.
-_TRIAL_STEPS, _FOLDS, _RUNS = 10, 5, 25
-_ERRORS_KEPT = 50_000
+# So many steps are tried first, to choose the baseline and the prior and to size the errors.
+_TRIAL_STEPS = 10
 
 
 def fit_forecast(
@@ -77,40 +78,52 @@ def fit_forecast(
     if degree is not None:
         check_count("degree", degree)
         given = polynomial(sources, degree)
+    settings = {"period": int(period), "lags": sources.lags, "time_limit": time_limit and float(time_limit)}
     dictionaries = [
         default_terms(sources, at, primitives) if given is None else given_terms(sources, at, given)
         for at in range(period)
     ]
 
-    def step(at: int) -> Step:
+    def plain_step(at: int) -> Step:
         return Step.of(sources, at, dictionaries[at], max_terms, given is None)
 
-    settings = {"period": int(period), "lags": sources.lags, "time_limit": time_limit and float(time_limit)}
+    def step(at: int) -> Step:
+        return plain_step(at).starting_from(baseline(at)) if baseline else plain_step(at)
+
     tried = np.unique(np.linspace(0, period - 1, _TRIAL_STEPS).round().astype(int)).tolist() if given is None else []
     with serial_blas(), progress("Forecasting", len(tried) + period, "steps"):
-        loose, unseen = _try_priors(map(step, tried), _share(runner, 0.25))
+        baseline = nearest_baseline(sources, tried)
+        if baseline and not is_evident(baseline, tried, plain_step, _share(runner, 0.1)):
+            baseline = None
+        loose, unseen = try_priors(map(step, tried), _share(runner, 0.25))
         fits = []
         for at in range(period):
             fits.append(step(at).fit(loose, settings, _share(runner, 1 / (period - at))))
             advance(1, "steps")
-    equations, residuals = tuple(fit[0] for fit in fits), np.column_stack([fit[1] for fit in fits])
-    optimism = [math.sqrt((each.rows + len(each.terms)) / max(each.degrees_of_freedom, 1)) for each in equations]
-    errors = residuals * np.maximum(optimism, _optimism(unseen, residuals[:, tried]))
-    errors = errors[np.isfinite(errors).all(axis=1)][-max(_ERRORS_KEPT // period, 500) :]
-    if not len(errors):
-        raise InputError("No period of the series is free of blanks, with its lags. Fill in the blanks.")
-    windows = {
-        symbol: terms.windows[symbol]
-        for terms, each in zip(dictionaries, equations, strict=True)
-        for symbol in each.symbols
-    }
+    equations, residuals = tuple(fit.equation for fit in fits), np.column_stack([fit.residuals for fit in fits])
+    forecasts = own.values[-residuals.size :].reshape(residuals.shape) - residuals
+    errors, forecasts = past_errors(equations, residuals, forecasts, optimism(unseen, residuals[:, tried]))
+    power = error_power(errors, forecasts)
     order = {name: place for place, name in enumerate(sources.series)}
-    ordered = sorted(windows.items(), key=lambda pair: (order[pair[1].series], pair[1].count, pair[1].lag))
-    messages = tuple(dict.fromkeys(message for each in equations for message in each.warnings))[:1]
+    used = {symbol: dictionaries[at].windows[symbol] for at, each in enumerate(equations) for symbol in each.symbols}
+    undefined = dict.fromkeys(term for fit in fits for term in fit.undefined)
+    messages = (
+        [f"Left out of the steps where they are undefined or too large: {listing(undefined)}."] if undefined else []
+    )
     for message in messages:
         warn(message)
-    clock = own.clock and own.clock.shifted(len(own.values))
-    return Forecast(own.name, equations, FrozenMap(ordered), tuple(sources.outside), clock, frozen(errors), messages)
+    return Forecast(
+        name=own.name,
+        equations=equations,
+        windows=FrozenMap(sorted(used.items(), key=lambda pair: (order[pair[1].series], pair[1].count, pair[1].lag))),
+        exogenous=tuple(sources.outside),
+        clock=own.clock and own.clock.shifted(len(own.values)),
+        errors=frozen(errors),
+        warnings=tuple(messages),
+        error_power=power,
+        error_levels=frozen(forecasts) if power else None,
+        fills_gaps=given is None,
+    )
 
 
 def _sources(own: Series, outside: dict[str, Floats], period: int, lags: int | None, basis: Basis | None) -> Sources:
@@ -147,34 +160,3 @@ def _share(runner: Runner, share: float) -> Runner:
     """With this share of the time that is left."""
     now = timing.monotonic()
     return replace(runner, deadline=now + share * (runner.deadline - now))
-
-
-def _try_priors(steps: Iterable[Step], runner: Runner) -> tuple[bool, list[Floats]]:
-    """Whether the loose prior forecasts unseen periods better than the sparse one, and the winner's errors there.
-
-    The sparse prior suits a series with a short true equation, the loose one a sum of many weak effects.
-    """
-    trials = []
-    for at, step in enumerate(steps):
-        positions, length = step.data.sample.positions, step.data.rows.length
-        hidden = np.arange(len(positions)) * _RUNS // len(positions) % _FOLDS == at % _FOLDS
-        errors = np.full((2, length), np.nan)
-        errors[:, positions[hidden]] = [step.unseen_errors(hidden, loose, runner) for loose in (False, True)]
-        if runner.expired:
-            break
-        trials.append(errors)
-        advance(1, "steps")
-    sparse, loose = (sum(np.nansum(np.abs(errors[which])) for errors in trials) for which in (0, 1))
-    is_loose = bool(loose < sparse)
-    return is_loose, [errors[int(is_loose)] for errors in trials]
-
-
-def _optimism(unseen: list[Floats], residuals: Floats) -> float:
-    """How many times larger the errors are on periods that had no say in the choice of terms."""
-    pairs = [
-        (errors[known], own[known])
-        for errors, own in zip(unseen, residuals.T, strict=False)
-        if (known := np.isfinite(errors)).any()
-    ]
-    outer, inner = (sum(float(np.abs(pair[which]).sum()) for pair in pairs) for which in (0, 1))
-    return outer / inner if inner > 0 else 1.0

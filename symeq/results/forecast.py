@@ -20,6 +20,7 @@ from symeq.results.names import name_latex
 from symeq.results.recursion import Recurrence, run_forward
 from symeq.results.summary import aligned, report
 from symeq.terms.calendar import Clock
+from symeq.terms.gaps import fill_gaps
 from symeq.terms.lags import Window
 from symeq.terms.series import Series, check_names, check_present
 
@@ -51,6 +52,12 @@ class Forecast(Result):
     errors: Floats
     """(periods, steps): past errors, scaled to their size on unseen data. Intervals resample them."""
     warnings: tuple[str, ...]
+    error_power: float = 0.0
+    """Errors grow as this power of the forecast: 0, 0.5 as for counts, or 1."""
+    error_levels: Floats | None = None
+    """The forecasts that `errors` belong to, if they grow."""
+    fills_gaps: bool = False
+    """Whether blanks in a history get stand-ins, as they do with the default terms."""
 
     @property
     def period(self) -> int:
@@ -89,7 +96,8 @@ class Forecast(Result):
         check_level(level)
         self._check_horizon(periods, _FURTHEST_INTERVAL)
         generator, count = np.random.default_rng(0), len(self.errors)
-        noise = self.errors[generator.integers(count, size=(periods + 1, _PATHS))].transpose(0, 2, 1)
+        errors = self.errors if self.error_levels is None else self.errors / self.error_levels**self.error_power
+        noise = errors[generator.integers(count, size=(periods + 1, _PATHS))].transpose(0, 2, 1)
         # A few periods of errors leave their size in doubt, and show no tails.
         noise = noise.reshape(-1, _PATHS) * np.sqrt(
             (freedom := max(count / 2, 1)) / generator.chisquare(freedom, _PATHS)
@@ -147,6 +155,12 @@ class Forecast(Result):
                 f"The history has {len(own.values):,} values, which is shorter than the model's lags. "
                 f"Give at least {self.reach + phase:,}."
             )
+        if self.fills_gaps:
+            now = len(own.values)
+            own = replace(own, values=fill_gaps(own.values, self.period))
+            known |= {
+                name: np.r_[fill_gaps(known[name][:now], self.period), known[name][now:]] for name in self.exogenous
+            }
         return own, known, phase
 
     def _run(self, history: Any, exogenous: Any, time: Any, noise: Floats) -> Floats:
@@ -155,13 +169,13 @@ class Forecast(Result):
         own, known, phase = self._read(history, exogenous, time, ahead)
         start = self.reach + phase
         past, known = own.values[-start:], {name: values[-start - ahead :] for name, values in known.items()}
+        sources = known | {self.name: np.r_[past, np.zeros(ahead)]}
         for step, each in enumerate(self._recurrences):
             times = np.arange(start + (step - phase) % self.period, start + ahead, self.period)
             for window in each.windows:
-                values = np.r_[past, np.zeros(ahead)] if window.series == self.name else known[window.series]
-                check_present(values[times - window.lags[:, None]], window.series)
+                check_present(sources[window.series][times - window.lags[:, None]], window.series)
         paths = np.vstack([past[:, None].repeat(noise.shape[1], axis=1), noise[phase : phase + ahead]])
-        run_forward(self._recurrences, known | {self.name: np.zeros(len(paths))}, paths, start, phase)
+        run_forward(self._recurrences, known | {self.name: np.zeros(len(paths))}, paths, start, phase, self.error_power)
         if (lost := np.mean(~np.isfinite(paths[start:]), axis=1) > 0.5).any():
             warn(f"The forecast overflows, or leaves the range where its terms are defined, at step {np.argmax(lost)}.")
         return paths[start:]

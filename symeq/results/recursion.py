@@ -38,9 +38,11 @@ def run_forward(
     paths: Floats,
     start: int,
     phase: int,
+    power: float,
 ) -> None:
     """Add each equation's value to `paths`, of shape (times, paths), which holds noise from `start` on.
 
+    The noise is first multiplied by that value to the `power`.
     Time `start` is step `phase` of the period. In `outside` the forecast series itself is zero.
     """
     period = len(recurrences)
@@ -54,4 +56,5 @@ def run_forward(
             step = (time - start + phase) % period
             each = recurrences[step]
             inputs = each.mixing @ paths[time - each.own_lags] + known[step][:, (time - start) // period, None]
-            paths[time] += each.coefficients @ each.design(inputs)
+            value = each.coefficients @ each.design(inputs)
+            paths[time] = value + (paths[time] * np.abs(value) ** power if power else paths[time])

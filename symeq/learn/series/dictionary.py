@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import sympy
@@ -10,6 +11,7 @@ from symeq.arrays import Floats
 from symeq.errors import InputError
 from symeq.options import listing
 from symeq.terms.basis import Basis, as_term, monomials
+from symeq.terms.gaps import fill_gaps, is_flag
 from symeq.terms.lags import Window
 
 Primitive = Callable[[sympy.Expr], sympy.Expr]
@@ -56,6 +58,10 @@ class Sources:
     @property
     def outside(self) -> list[str]:
         return [name for name in self.series if name != self.own and name not in self.calendar]
+
+    @cached_property
+    def filled(self) -> dict[str, Floats]:
+        return {name: fill_gaps(values, self.period) for name, values in self.series.items()}
 
     def times(self, step: int) -> np.ndarray:
         """Where this step falls in each period that has all its lags."""
@@ -108,10 +114,6 @@ def polynomial(sources: Sources, degree: int) -> Basis:
     return monomials([window.symbol for window in windows], degree)
 
 
-def _is_flag(values: Floats) -> bool:
-    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
-
-
 def _transforms(symbol: sympy.Symbol, values: Floats, primitives: Sequence[Primitive] | None) -> list[sympy.Expr]:
     if primitives is not None:
         try:
@@ -128,7 +130,7 @@ def default_terms(sources: Sources, step: int, primitives: Sequence[Primitive] |
     own, period, latest, found = sources.own, sources.period, step + 1, Dictionary()
     cycles, spacing = sources.lags // period, -(-period // _DENSEST)
     spans = sorted({round(share * period) for share in (*_SPANS, cycles)} - {0, 1}) if period > 1 else []
-    flags = [name for name in sources.series if name != own and _is_flag(sources.series[name])]
+    flags = [name for name in sources.series if name != own and is_flag(sources.series[name])]
 
     def add(windows: Iterable[Window], price: float = _USUAL) -> list[sympy.Symbol]:
         return found.add(sources.readable(windows, step), price)
