@@ -116,6 +116,26 @@ def test_time_limit_returns_the_best_so_far():
     assert law.search.stopped_by == "time limit" and not law.search.complete
 
 
+def test_an_approximation_has_no_detail_below_its_own_misfit():
+    X, y = sample(2 * sympy.exp(-x) * (1 + 1e-6 * sympy.gamma(x)))
+    with pytest.warns(SymeqWarning, match="pattern"):
+        law = discover(X, y * (1 + 1e-7 * np.abs(X["x"] % 1 - 0.5)), budget=500)
+    assert law.template == c1 * sympy.exp(-x)
+    assert law.front[-1].rss < 0.1 * law.ranking[0].rss
+
+
+def test_a_long_table_is_fitted_on_all_its_rows():
+    X, y = sample(3 * x / (0.7 + x), 0.05, 6, noise=0.02, rows=40_000)
+    law, twin = discover(X, y, budget=400), fit_template(c1 * x / (c2 + x), X, y)
+    assert (law.template, law.rows) == (twin.template, 40_000)
+    assert (np.abs(law.coefficients - twin.coefficients) < 0.05 * twin.standard_errors).all()
+    assert law.ranking[0].log_evidence == pytest.approx(twin.ranking[0].log_evidence, abs=0.01)
+
+
+def test_however_short_the_time_a_power_product_is_tried():
+    assert discover(*sample(2.5 * u**2 / v), time_limit=1e-9).template == c1 * u**2 / v
+
+
 def test_overflow_is_silent(capfd):
     X, y = sample(1e150 / x**3, 1e30, 1e32, noise=0.01)
     assert discover(X, y, budget=300).template == c1 / x**3

@@ -74,6 +74,15 @@ def test_the_prior_shortens_the_search(prior):
     assert guided.search.stopped_by == "exact fit" and guided.search.work < plain.search.work
 
 
+def test_a_constant_column_may_be_in_the_solved_problems_or_not(prior):
+    def padded(X, y, form):
+        return {"g": np.full(len(y), 9.81)} | X, y, form
+
+    X, y, _ = padded(*problem(102))
+    for option in (prior, learn_structure(padded(*problem(seed)) for seed in range(45))):
+        assert discover(X, y, prior=option, budget=300).search.stopped_by == "exact fit"
+
+
 def test_a_prior_saves(prior, tmp_path):
     prior.save(tmp_path / "prior.json")
     X, y, _ = problem(7)

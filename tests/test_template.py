@@ -116,6 +116,32 @@ def test_a_wrong_template_is_doubted(saturating):
         fit_template(a * x + b, *saturating)
 
 
+def test_a_long_table_has_the_values_and_covariance_of_all_its_rows():
+    random = np.random.default_rng(0)
+    dose = random.uniform(0.1, 10, 40_000)
+    rate = 3 * dose / (0.8 + dose) + random.normal(0, 0.1, len(dose))
+    values, covariance = scipy.optimize.curve_fit(lambda x, a, b: a * x / (b + x), dose, rate, [3, 1])
+    law = fit_template(a * x / (b + x), {"x": dose}, rate)
+    assert (np.abs(law.coefficients - values) < 0.05 * law.standard_errors).all()
+    np.testing.assert_allclose(law.covariance, covariance, rtol=1e-3)
+
+
+def test_a_peak_that_a_sample_would_miss_is_fitted():
+    at = np.linspace(0, 100, 60_000)
+    counts = 50 * np.exp(-(((at - 40) / 0.003) ** 2)) + np.random.default_rng(0).normal(0, 0.1, len(at))
+    law = fit_template(a * sympy.exp(-(((x - b) / c) ** 2)), {"x": at}, counts, start={b: 40.001, c: 0.002})
+    np.testing.assert_allclose(np.abs(law.coefficients), [50, 40, 0.003], rtol=0.01)
+
+
+def test_a_start_found_on_some_rows_is_defined_on_all():
+    random = np.random.default_rng(0)
+    at = np.r_[1.0, random.uniform(1.5, 10, 5000)]
+    law = fit_template(
+        a * sympy.sqrt(x - b), {"x": at}, np.sqrt(np.maximum(at - 1.02, 0)) + random.normal(0, 0.1, 5001)
+    )
+    assert law.parameters[b] == pytest.approx(1, abs=0.01)
+
+
 def test_time_limit_marks_the_result(saturating):
     assert not fit_template(SATURATION, *saturating, start={b: 1}, time_limit=1e-9).search.complete
 

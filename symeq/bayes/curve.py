@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 import scipy
@@ -18,8 +18,10 @@ Function = Callable[[Floats, Floats, Flags], tuple[Floats, Floats]]
 # Residuals beyond this multiple of the response count as an overflow.
 _HUGE = 1e60
 _NEWTON_STEPS = 8
-# Evaluations that a descent may still make after the time limit, so that it ends somewhere useful.
-_LATE_STEPS = 6
+# Evaluations that a descent may still make after the time limit, so that it ends somewhere useful. Fewer on many rows.
+_LATE_STEPS, _LATE_PASSES = 6, 4
+# Rows whose derivatives are held at once. They stay in the cache, and Ctrl-C is heard between them.
+_BLOCK_ROWS = 16_384
 
 
 def solve_scaled(columns: Floats, target: Floats) -> Floats:
@@ -27,6 +29,15 @@ def solve_scaled(columns: Floats, target: Floats) -> Floats:
     lengths = norms(columns.T)
     lengths[lengths == 0] = 1.0
     return np.linalg.lstsq(columns.T / lengths, target, rcond=1e-14)[0] / lengths
+
+
+def _upper(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def triangle(slopes: Floats, residuals: Floats, scales: Floats) -> Floats:
+    """The QR factor of the scaled [slopes, 1, residuals]. Least squares needs to know nothing else of the rows."""
+    return _upper((np.vstack([slopes, np.ones(len(scales)), residuals]) * scales).T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +72,14 @@ class Curve:
         rss = float(residuals @ residuals)
         return rss if math.isfinite(rss) else math.inf
 
+    def triangle(self, point: Floats) -> Floats:
+        factors = []
+        for first in range(0, len(self.response), _BLOCK_ROWS):
+            rows = slice(first, first + _BLOCK_ROWS)
+            values, slopes = self.function(self.inputs[:, rows], point, np.ones(len(point), np.bool_))
+            factors.append(triangle(slopes, values - self.response[rows], self.scales[rows]))
+        return reduce(lambda upper, lower: _upper(np.vstack([upper, lower])), factors)
+
     def project(self, point: Floats) -> tuple[Floats, Floats]:
         """The point with the best linear parameters, and its residuals."""
         point = np.where(self.linear, 0.0, point)
@@ -81,24 +100,30 @@ class Curve:
         evaluations: int,
     ) -> Floats:
         """scipy's trust region, in units of the start and of the response, since its tolerances are absolute."""
-        unit, size = np.where(start == 0, 1.0, np.abs(start)), float(np.abs(self.response * self.scales).max()) or 1.0
+        if not len(start):
+            return start
+        # A power of two changes no digit, so a point that was evaluated is recognised afterwards.
+        unit, size = np.ldexp(0.5, np.frexp(start)[1]), float(np.abs(self.response * self.scales).max()) or 1.0
 
-        reached, late_steps = start / unit, 0
+        reached, lowest = start / unit, math.inf
+        late_steps = _LATE_STEPS if len(self.response) <= _BLOCK_ROWS else _LATE_PASSES
 
         def relative(point: Floats) -> Floats:
-            nonlocal late_steps
-            late_steps += self.runner.expired
-            if late_steps > _LATE_STEPS:
+            nonlocal reached, lowest, late_steps
+            late_steps -= self.runner.expired
+            if late_steps < 0:
                 raise TimeoutError
             out = residuals(point * unit) / size
-            return out if np.abs(out).max() < _HUGE else np.full(len(out), np.inf)
+            if not np.abs(out).max() < _HUGE:
+                return np.full(len(out), _HUGE)
+            if out @ out < lowest:
+                reached, lowest = point.copy(), float(out @ out)
+            return out
 
         def slopes(point: Floats) -> Floats:
-            nonlocal reached
-            reached = point  # scipy asks for derivatives only at the points that it accepts.
             return np.clip(np.nan_to_num(jacobian(point * unit).T * unit / size), -_HUGE, _HUGE)
 
-        if not np.isfinite(relative(reached)).all():
+        if relative(reached)[0] == _HUGE:
             return start
         bounds = (self.lower[moving] / unit, self.upper[moving] / unit)
         with contextlib.suppress(TimeoutError):
@@ -129,20 +154,29 @@ class Curve:
             span = np.linalg.qr(full[self.linear].T)[0]
             return full[moving] - full[moving] @ span @ span.T
 
-        found = start[moving]
-        if moving.any():
-            found = self._minimise(lambda at: projected(*at)[1], jacobian, found, moving, tolerance, evaluations)
+        found = self._minimise(lambda at: projected(*at)[1], jacobian, start[moving], moving, tolerance, evaluations)
         return projected(*found)[0]
 
-    def polish(self, start: Floats, evaluations: int = 400) -> Floats:
-        """The nearest minimum over all parameters, to rounding."""
-        everything = np.ones(len(start), np.bool_)
-        point = self._minimise(self.residuals, self.jacobian, start, everything, 4 * EPSILON, evaluations)
+    def polish(self, start: Floats, tolerance: float = 0.0, evaluations: int = 400) -> tuple[Floats, Floats]:
+        """The nearest minimum over all parameters, by default to rounding, and its triangle."""
+        factor = lru_cache(maxsize=4)(lambda *point: self.triangle(np.array(point)))
+        point = self._minimise(
+            lambda at: factor(*at)[:, -1],
+            lambda at: factor(*at)[:, :-2].T,
+            start,
+            np.ones(len(start), np.bool_),
+            max(tolerance, 4 * EPSILON),
+            evaluations,
+        )
         # The rss is flat to rounding over the last half of the digits, which Gauss-Newton steps still find.
-        limit = self.rss(point) * (1 + 1e-10)
-        for _ in range(_NEWTON_STEPS if math.isfinite(limit) else 0):
-            trial = point - solve_scaled(np.nan_to_num(self.jacobian(point)), self.residuals(point))
-            if not (self.rss(trial) <= limit and (self.lower <= trial).all() and (trial <= self.upper).all()):
+        limit = np.sum(factor(*point)[:, -1] ** 2) * (1 + 1e-10)
+        for _ in range(0 if tolerance or self.runner.expired else _NEWTON_STEPS):
+            if not np.isfinite(factor(*point)).all():
+                break
+            trial = point - solve_scaled(factor(*point)[:, :-2].T, factor(*point)[:, -1])
+            if not (
+                np.sum(factor(*trial)[:, -1] ** 2) <= limit and ((self.lower <= trial) & (trial <= self.upper)).all()
+            ):
                 break
             point = trial
-        return point
+        return point, factor(*point)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from symeq.arrays import Floats
+from symeq.arrays import Floats, Ints
 from symeq.bayes.curve import Curve
 from symeq.parallel import Runner
 
@@ -14,6 +14,12 @@ _DRAWS_PER_PARAMETER, _MOST_DRAWS = 150, 900
 _DESCENTS_PER_PARAMETER, _MOST_DESCENTS = 8, 50
 _SCAN, _SCAN_DESCENTS, _SCAN_ROUNDS = 250, 3, 4
 _NEGATIVE_SHARE = 0.3
+
+
+def spanning_rows(inputs: Floats, count: int, random: np.random.Generator) -> Ints:
+    """The extremes of every variable and then random rows. What is defined on these is likely to be so on all."""
+    drawn = random.choice(inputs.shape[1], min(count, inputs.shape[1]), replace=False)
+    return np.array(list(dict.fromkeys(np.r_[inputs.argmin(axis=1), inputs.argmax(axis=1), drawn].tolist())))
 
 
 def _guesses(curve: Curve, count: int, random: np.random.Generator) -> Floats:
@@ -62,7 +68,7 @@ def find_start(curve: Curve, given: Floats, runner: Runner) -> Floats | None:
     """The best minimum found on a sample of the rows, or None if no point is defined. `given` is NaN where unknown."""
     random, count = np.random.default_rng(0), len(curve.response)
     if count > _ROWS:
-        curve = curve.on_rows(random.choice(count, _ROWS, replace=False))
+        curve = curve.on_rows(spanning_rows(np.vstack([curve.inputs, curve.response]), _ROWS, random))
     nonlinear = np.flatnonzero(~curve.linear).tolist()
     points = np.zeros((min(_DRAWS_PER_PARAMETER * len(nonlinear), _MOST_DRAWS) or 1, len(given)))
     for parameter in nonlinear:

@@ -82,7 +82,7 @@ def prune(
         for first in np.argsort(saliencies(model.point, model.root), kind="stable")[:tries].tolist():
             if cut := _cut(model, first, max(1, int(share * len(model.point)))):
                 options.append(cut)
-                if cut.after.log_evidence > model.log_evidence:
+                if cut.after.log_evidence > model.log_evidence or runner.expired:
                     break
         if not options:
             break

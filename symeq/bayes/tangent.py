@@ -51,17 +51,20 @@ class Tangent:
     undetermined: Flags
     condition: float
     log_evidence: float
+    gain: float
+    """The rss that a Gauss-Newton step would still remove."""
 
     @classmethod
-    def at(cls, jacobian: Floats, rss: float, scales: Floats, judge: Judge) -> "Tangent":
-        """`jacobian` is (parameters, rows), already multiplied by `scales`."""
-        lengths = norms(jacobian.T)
+    def at(cls, triangle: Floats, judge: Judge) -> "Tangent":
+        """`triangle` is the QR factor of the scaled [Jacobian, 1, residuals]."""
+        jacobian, constant, residuals = triangle[:, :-2], triangle[:, -2] / norms(triangle[:, -2:-1]), triangle[:, -1]
+        lengths = norms(jacobian)
         lengths[lengths == 0] = 1.0
-        left, singular, right = np.linalg.svd(jacobian.T / lengths, full_matrices=False)
+        left, singular, right = np.linalg.svd(jacobian / lengths, full_matrices=False)
         rank = int((singular > _UNSEEN).sum())
-        left, right, constant = left[:, :rank], right[:rank], scales / norms(scales[:, None])
+        left, right = left[:, :rank], right[:rank]
         intercept = bool(np.sum((constant - left @ (constant @ left)) ** 2) < _IN_SPAN)
-        freedom = len(scales) - rank
+        rss, freedom = float(residuals @ residuals), judge.evidence.rows - rank
         variance = 1.0 if judge.evidence.known_noise else rss / freedom if freedom else math.nan
         root = right.T / singular[:rank] / lengths[:, None] * math.sqrt(variance)
         return cls(
@@ -70,4 +73,5 @@ class Tangent:
             1 - np.sum(right**2, axis=0) > _INVOLVED**2,
             float(singular[0] / max(singular[-1], 1e-300)) if len(singular) else 1.0,
             judge(rank, intercept, rss),
+            float(np.sum((residuals @ left) ** 2)),
         )

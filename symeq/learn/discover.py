@@ -11,10 +11,13 @@ import numpy as np
 
 from symeq.errors import InputError
 from symeq.learn.discovery.conclusion import Conclusion, without_outliers
-from symeq.learn.discovery.fitting import Effort
+from symeq.learn.discovery.effort import Effort
+from symeq.learn.discovery.fitting import EXACT
 from symeq.learn.discovery.guide import Guide
 from symeq.learn.discovery.search import Search
+from symeq.learn.laws.calibration import Task
 from symeq.learn.laws.report import all_rows, build_law
+from symeq.learn.laws.sampling import sample_of
 from symeq.learn.laws.scatter import check_options
 from symeq.learn.observations import Observations
 from symeq.learn.structure import StructurePrior, likely_trees
@@ -26,13 +29,13 @@ from symeq.rows import Block
 from symeq.tables import Table
 from symeq.terms.primitives import PRIMITIVES, as_primitives
 
-_DEFAULT_BUDGET = 20_000
+_DEFAULT_BUDGET = 10_000
 _MOST_VARIABLES, _FEWEST_ROWS = 30, 3
 # Squares and cubes of larger numbers overflow.
 _LARGEST = 1e100
 _LIKELY_TREES = 6
 # Seconds kept back from the time limit for judging the finalists on every row, up to a share of it.
-_CLOSING, _CLOSING_PER_ROW, _CLOSING_SHARE = 0.3, 1e-5, 0.4
+_CLOSING, _CLOSING_PER_ROW, _CLOSING_SHARE = 0.3, 3e-6, 0.5
 
 
 def discover(
@@ -60,7 +63,7 @@ def discover(
         prior: From `learn_structure`. It orders the search, and does not change how a law is judged.
         time_limit: Seconds after which the best law so far is returned, marked incomplete. Compiling the
             kernels, which happens once, does not count.
-        budget: The most candidates to fit. By default 20,000, or no limit if there is a `time_limit`.
+        budget: The most candidates to fit. By default 10,000, or no limit if there is a `time_limit`.
         seed: Of the rows on which candidates are first tried. With the same seed and budget, results repeat.
         executor: Where to run the exact linear searches. The rest runs on the calling thread.
 
@@ -76,31 +79,35 @@ def discover(
     if not isinstance(prior, StructurePrior | None):
         raise InputError(f"`prior` must be a result of learn_structure, not {type(prior).__name__}.")
     functions = as_primitives(primitives)
-    data = Observations.read(Table.read(X, names), y, None, sigma, weights)
-    block = all_rows(data)
-    varying = _varying(block)
-    block, symbols = replace(block, values=block.values[varying]), [data.symbols[at] for at in varying]
-    with serial_blas(), np.errstate(all="ignore"):
+    if time_limit:
         _compile_kernels()
-        seconds = time_limit and time_limit - min(_CLOSING + _CLOSING_PER_ROW * len(block), _CLOSING_SHARE * time_limit)
-        effort = Effort(Runner.within(seconds, executor), budget or (math.inf if time_limit else _DEFAULT_BUDGET))
-        guide = Guide(len(symbols), functions)
-        if prior is not None:
-            chances = prior.chances(block)
-            guide = replace(
-                guide, chances=chances, likely=likely_trees(chances, block.values, functions, _LIKELY_TREES)
-            )
-        allowed = noise if sigma is None else "constant"
-        search = Search(block, allowed, effort, seed, guide)
+    runner = Runner.within(time_limit, executor)
+    data = Observations.read(Table.read(X, names), y, None, sigma, weights)
+    block, allowed = all_rows(data), noise if sigma is None else "constant"
+    varying = _varying(block)
+    symbols = [data.symbols[at] for at in varying]
+    chances = None if prior is None else prior.chances_among(sample_of(block), varying)
+    if len(varying) < len(block.values):
+        block = replace(block, values=block.values[varying])
+    with serial_blas(), np.errstate(all="ignore"):
+        closing = min(_CLOSING + _CLOSING_PER_ROW * len(block), _CLOSING_SHARE * (time_limit or 0.0))
+        effort = Effort(
+            replace(runner, deadline=runner.deadline - closing), budget or (math.inf if time_limit else _DEFAULT_BUDGET)
+        )
+        likely = likely_trees(chances, block.values, functions, _LIKELY_TREES, effort.runner) if chances else ()
+        search = Search(block, allowed, effort, seed, Guide(len(symbols), functions, chances, likely))
         with progress("Discovering", effort.budget):
             stopped_by = search.run()
         block, messages = without_outliers(block, search)
+        task = Task(block, {}, {}, allowed, sigma is not None, runner, EXACT)
+        forms = Conclusion(task, symbols, (data.response, *data.symbols)).forms(search)
         return build_law(
             data,
             block,
-            Conclusion(block, symbols, (data.response, *data.symbols), allowed, sigma is not None).forms(search),
-            known_noise=sigma is not None,
-            stopped_by=stopped_by,
+            symbols,
+            forms,
+            known_noise=task.known_noise,
+            stopped_by="time limit" if runner.expired else stopped_by,
             work=effort.fits,
             messages=messages,
             settings={
@@ -117,7 +124,8 @@ def discover(
 
 def _varying(block: Block) -> list[int]:
     """The variables that are not constant, if the data are within the limits."""
-    varying = np.flatnonzero(np.ptp(block.values, axis=1) > 0).tolist()
+    lowest, highest = block.values.min(axis=1), block.values.max(axis=1)
+    varying = np.flatnonzero(highest > lowest).tolist()
     if len(block) < _FEWEST_ROWS:
         raise InputError(f"{len(block)} rows fit any law. Give at least {_FEWEST_ROWS}.")
     if not 0 < len(varying) <= _MOST_VARIABLES:
@@ -125,7 +133,7 @@ def _varying(block: Block) -> list[int]:
             f"{len(varying)} of the columns vary, and discover needs from 1 to {_MOST_VARIABLES}. "
             "With many columns, `fit` can show which ones matter."
         )
-    sizes = np.abs(np.vstack([block.values[varying], block.response])).max(axis=1)
+    sizes = np.append(np.maximum(-lowest, highest)[varying], np.abs(block.response).max())
     if ((sizes > _LARGEST) | ((sizes > 0) & (sizes < 1 / _LARGEST))).any():
         raise InputError(f"A column is larger than {_LARGEST:g} or smaller than {1 / _LARGEST:g}. Change its unit.")
     return varying
@@ -136,4 +144,5 @@ def _compile_kernels() -> None:
     """Run a tiny search, so that a first call does not spend its time limit on compiling."""
     x = np.linspace(1, 2, 24)
     block = Block(x[None], x + np.cos(1e3 * x**2), np.ones(len(x)), np.arange(len(x)))
-    Search(block, "constant", Effort(Runner(), 150), 0, Guide(1, ())).run()
+    with serial_blas(), np.errstate(all="ignore"):
+        Search(block, "constant", Effort(Runner(), 150), 0, Guide(1, ())).run()

@@ -4,7 +4,7 @@ import heapq
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,15 +16,16 @@ from symeq.bayes.smoother import fit_smoother, similarities
 from symeq.errors import InputError
 from symeq.learn.observations import Observations
 from symeq.options import check_count, listing, name_of
+from symeq.parallel import Runner
 from symeq.results.base import Result
 from symeq.results.forms import Line, parameter_symbols
 from symeq.results.kinds import storable
 from symeq.results.links import LinkMatrix
 from symeq.rows import Block
 from symeq.tables import Table
-from symeq.terms.primitives import PRIMITIVES, REALS, ROOT, Interval, Primitive, as_primitives
+from symeq.terms.primitives import PRIMITIVES, REALS, ROOT, Primitive, Span, as_primitives
 from symeq.terms.signature import FEWEST_ROWS, signature
-from symeq.terms.superpositions import Link, Vertex, generate, links, of_expression, to_expression
+from symeq.terms.superpositions import Link, Vertex, generate, links, of_expression, to_expression, variable_names
 
 _MOST_PROBLEMS = 3000
 _LARGEST_TREE, _BEAM = 10, 40
@@ -61,7 +62,7 @@ def _expression(vertex: Vertex, symbols: Sequence[sympy.Symbol], primitives: Seq
 
 
 def superpositions(
-    variables: Mapping[Any, Interval] | Sequence[Any], size: int, primitives: Iterable[Any] = PRIMITIVES
+    variables: Mapping[Any, Span] | Sequence[Any], size: int, primitives: Iterable[Any] = PRIMITIVES
 ) -> Iterator[sympy.Expr]:
     """Each admissible superposition of up to `size` vertices once, smallest first.
 
@@ -91,7 +92,9 @@ def _signature(block: Block) -> Floats:
     return signature(block.values, block.response)
 
 
-def likely_trees(chances: LinkMatrix, inputs: Floats, primitives: Sequence[Primitive], count: int) -> list[Vertex]:
+def likely_trees(
+    chances: LinkMatrix, inputs: Floats, primitives: Sequence[Primitive], count: int, runner: Runner
+) -> list[Vertex]:
     """The most probable admissible trees, by a beam search. Of trees with the same links, the smallest stands."""
     logits = scipy.special.logit(np.clip(chances.values, _LEAST_CHANCE, 1 - _LEAST_CHANCE)).ravel().tolist()
     odds = dict(zip(itertools.product(chances.parents, chances.children), logits, strict=True))
@@ -100,7 +103,9 @@ def likely_trees(chances: LinkMatrix, inputs: Floats, primitives: Sequence[Primi
         return math.fsum(odds.get(link, math.log(_LEAST_CHANCE)) for link in found)
 
     def keep(trees: list[Vertex]) -> list[Vertex]:
-        return heapq.nlargest(_BEAM, trees, key=lambda tree: merit(links(tree) - {(ROOT, tree.name)}))
+        return heapq.nlargest(
+            0 if runner.expired else _BEAM, trees, key=lambda tree: merit(links(tree) - {(ROOT, tree.name)})
+        )
 
     domains = list(zip(inputs.min(axis=1).tolist(), inputs.max(axis=1).tolist(), strict=True))
     smallest: dict[frozenset[Link], Vertex] = {}
@@ -134,6 +139,16 @@ class StructurePrior(Result):
         values = np.clip(self.shares.values + change.reshape(self.shares.values.shape), 0.0, 1.0)
         return LinkMatrix(self.shares.parents, self.shares.children, frozen(values))
 
+    def chances_among(self, block: Block, varying: Sequence[int]) -> LinkMatrix:
+        """For a search among these variables alone. The solved problems may have had the constant ones, or not."""
+        if len(block.values) != self.variables:
+            return self.chances(replace(block, values=block.values[list(varying)]))
+        whole, old = self.chances(block), variable_names(self.variables)
+        new = dict(zip((old[at] for at in varying), variable_names(len(varying)), strict=True))
+        kept = [at for at, child in enumerate(whole.children) if child in new or child not in old]
+        children = tuple(new.get(whole.children[at], whole.children[at]) for at in kept)
+        return LinkMatrix(whole.parents, children, whole.values[:, kept])
+
     def links(self, X: Any, y: Any, *, names: Sequence[Any] | None = None) -> LinkMatrix:
         """The probability of each link for a new data set."""
         return self.chances(_read(X, y, names).sample)
@@ -143,7 +158,7 @@ class StructurePrior(Result):
     ) -> sympy.Expr:
         """The most probable admissible superposition for a new data set, without scales and offsets."""
         data, functions = _read(X, y, names), as_primitives(primitives)
-        tree = likely_trees(self.chances(data.sample), data.sample.values, functions, 1)[0]
+        tree = likely_trees(self.chances(data.sample), data.sample.values, functions, 1, Runner())[0]
         return _expression(tree, data.symbols, functions)
 
     def _lines(self) -> Sequence[Line]:

@@ -2,10 +2,12 @@
 
 import math
 import numbers
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
@@ -50,7 +52,7 @@ def fit_template(
         start: {parameter: value}, for any of them. Other starts are tried too, and win if clearly better.
         bounds: {parameter: (lowest, highest)}, with None for no limit. A symbol's declared sign is a bound too.
         prune: Whether to set parameters to zero, least salient first, while the evidence rises.
-        time_limit: Seconds after which no more starts are tried, and the result is marked incomplete.
+        time_limit: Seconds, shared evenly among the templates, after which the best fit so far is marked incomplete.
         executor: Where to fit several templates. By default, one after another.
 
     >>> x, v, K = sympy.symbols("x v K")
@@ -60,16 +62,17 @@ def fit_template(
     (3.0, 0.5)
     """
     check_options(noise, sigma, time_limit)
-    runner, table, expressions = Runner.within(time_limit), Table.read(X, names), _expressions(template)
+    deadline = time.time() + (time_limit or math.inf)
+    table, expressions = Table.read(X, names), _expressions(template)
     used = sympy.Tuple(*expressions).free_symbols
     data = Observations.read(table, y, [symbol for symbol in used if symbol.name in table.columns], sigma, weights)
     templates = [_template(expr, data, table) for expr in expressions]
     parameters = sorted(used - set(data.symbols), key=str)
     limits = _bounds(bounds, parameters)
-    task = Task(all_rows(data), _start(start, parameters, limits), limits, noise, sigma is not None, runner)
+    task = Task(all_rows(data), _start(start, parameters, limits), limits, noise, sigma is not None, Runner())
     with serial_blas(), np.errstate(all="ignore"):
-        work = partial(_fit, task, prune)
-        outcomes = Runner(executor).map(work, templates) if executor else list(map(work, templates))
+        work, turns = partial(_fit, task, prune, deadline, templates), range(len(templates))
+        outcomes = Runner(executor).map(work, turns) if executor else list(map(work, turns))
         undefined = [each.expr for each, outcome in zip(templates, outcomes, strict=True) if outcome is None]
         if len(undefined) == len(templates):
             raise InputError(
@@ -77,14 +80,15 @@ def fit_template(
                 "tried. Check its domain against the data, or give `start` and `bounds`."
             )
         fits = [outcome for outcome in outcomes if outcome is not None]
-        best, pruning = max(fits, key=lambda outcome: outcome[0].log_evidence)
+        best, pruning, _ = max(fits, key=lambda outcome: outcome.fit.log_evidence)
         messages = [f"Left out because undefined at every start: {listing(undefined)}."] if undefined else []
         return build_law(
             data,
             task.block,
-            list({fit.form.template: fit.form for fit, _ in [*fits, (best, pruning)]}.values()),
+            data.symbols,
+            list({fit.form.template: fit.form for fit in [*(each.fit for each in fits), best]}.values()),
             known_noise=task.known_noise,
-            stopped_by="time limit" if runner.expired else "convergence test",
+            stopped_by="time limit" if any(each.late for each in fits) else "convergence test",
             work=len(templates) + len(pruning),
             settings={
                 "noise": noise,
@@ -99,13 +103,21 @@ def fit_template(
         )
 
 
-def _fit(task: Task, prune: bool, template: Template) -> tuple[Calibration, tuple[Removal, ...]] | None:
+class _Outcome(NamedTuple):
+    fit: Calibration
+    pruning: tuple[Removal, ...]
+    late: bool
+
+
+def _fit(task: Task, prune: bool, deadline: float, templates: Sequence[Template], turn: int) -> _Outcome | None:
+    """`deadline` is on the calendar's clock, the only one that the machines of a cluster share."""
+    task = replace(task, runner=Runner.within((deadline - time.time()) / (len(templates) - turn)))
     with np.errstate(all="ignore"):
-        fit = calibrate(task, template)
+        fit = calibrate(task, templates[turn])
         if fit is None:
             return None
         fit, cuts = surgeon.prune(fit, task.runner, tries=_PRUNING_TRIES) if prune else (fit, [])
-    return fit, removals(cuts, fit)
+    return _Outcome(fit, removals(cuts, fit), task.runner.expired)
 
 
 def _expressions(template: Any) -> list[sympy.Expr]:

@@ -66,8 +66,8 @@ def _build(tree: Any) -> tuple[sympy.Basic, float]:
         case ["Rational", int(p), int(q)] if q > 0 and max(p.bit_length(), q.bit_length()) <= _LONGEST_NUMBER:
             return sympy.Rational(p, q), math.log2(max(abs(p), q))
         case ["Float", int(mantissa), int(exponent), int(bits)] if 0 < bits <= _LONGEST_NUMBER >= abs(exponent):
-            parts = (int(mantissa < 0), abs(mantissa), exponent, mantissa.bit_length())
-            return sympy.Float._new(parts, bits, zero=False), abs(exponent + mantissa.bit_length())
+            number = sympy.Float(mantissa * sympy.Integer(2) ** exponent, precision=bits)
+            return number, abs(exponent + mantissa.bit_length())
         case ["Symbol", str(name)]:
             return sympy.Symbol(name), 1
         case ["Symbol", str(name), dict(facts)] if all(isinstance(fact, bool) for fact in facts.values()):

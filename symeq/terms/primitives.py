@@ -16,8 +16,8 @@ from symeq.options import check_count, check_positive, listing
 from symeq.terms.functions import Functions
 from symeq.terms.template import slopes
 
-Interval = tuple[float, float]
-REALS: Interval = (-math.inf, math.inf)
+Span = tuple[float, float]
+REALS: Span = (-math.inf, math.inf)
 # What link matrices call the vertices that are not primitives.
 ROOT, SUM, TIMES, POWER, VARIABLE = "*", "sum", "times", "power", "x"
 _PROBES = np.array([0.3, 0.7])
@@ -43,8 +43,8 @@ class Primitive:
     function: Callable[..., sympy.Expr]
     arity: int = 1
     parameters: tuple[float, ...] = ()
-    domain: Interval = REALS
-    codomain: Interval = REALS
+    domain: Span = REALS
+    codomain: Span = REALS
     cost: float = 2.0
 
     def __post_init__(self) -> None:

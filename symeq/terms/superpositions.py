@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sympy
 
-from symeq.terms.primitives import EXP, LOG, POWER, REALS, ROOT, SUM, TIMES, Interval, Primitive
+from symeq.terms.primitives import EXP, LOG, POWER, REALS, ROOT, SUM, TIMES, Primitive, Span
 from symeq.terms.trees import Call, Factor, Sum, inner_sums
 
 Link = tuple[str, str]
@@ -78,7 +78,7 @@ def to_expression(
     return primitive.function(*inner, *itertools.islice(parameters, len(primitive.parameters)))
 
 
-def _product_range(first: Interval, second: Interval) -> Interval:
+def _product_range(first: Span, second: Span) -> Span:
     corners = [a * b if a and b else 0.0 for a in first for b in second]
     return min(corners), max(corners)
 
@@ -93,8 +93,8 @@ def _is_redundant(vertex: Vertex) -> bool:
 
 
 def _compositions(
-    size: int, built: dict[int, dict[Vertex, Interval]], primitives: Sequence[Primitive]
-) -> Iterator[tuple[Vertex | None, Interval]]:
+    size: int, built: dict[int, dict[Vertex, Span]], primitives: Sequence[Primitive]
+) -> Iterator[tuple[Vertex | None, Span]]:
     """The trees of `size` vertices over those built, each with an interval that holds its values."""
     for child, (low, _) in built[size - 1].items():
         yield Vertex(POWER, (child,)), (0.0, math.inf) if low >= 0 else REALS
@@ -114,7 +114,7 @@ def _compositions(
 
 
 def generate(
-    domains: Sequence[Interval],
+    domains: Sequence[Span],
     primitives: Sequence[Primitive],
     largest: int,
     keep: Callable[[list[Vertex]], list[Vertex]] = lambda trees: trees,

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from symeq.arrays import Floats, Ints
+from symeq.learn.discovery.effort import Effort
 from symeq.terms import trees
 from symeq.terms.primitives import EXP, LOG, Primitive
 from symeq.terms.program import Program, Sample
@@ -41,7 +42,8 @@ def monomials(inputs: Floats) -> list[Factors]:
     ]
     found: list[tuple[float, Factors]] = [(0.0, ())]
     for choices in options:
-        found += [(cost + extra, (*factors, factor)) for cost, factors in found for extra, factor in choices]
+        bar = found[-1][0] if len(found) == _MONOMIALS else math.inf
+        found += [(cost + extra, (*old, new)) for cost, old in found for extra, new in choices if cost + extra < bar]
         found = sorted(found, key=lambda pair: pair[0])[:_MONOMIALS]
     return [factors for _, factors in found[1:]]
 
@@ -194,8 +196,8 @@ class Shelf(NamedTuple):
 class Atoms:
     """What is on offer for one sample: monomials, and shapes of the simplest arguments."""
 
-    def __init__(self, sample: Sample, all_inputs: Floats, primitives: Sequence[Primitive]) -> None:
-        self.sample, self._all_inputs = sample, all_inputs
+    def __init__(self, sample: Sample, all_inputs: Floats, primitives: Sequence[Primitive], effort: Effort) -> None:
+        self.sample, self._all_inputs, self._effort = sample, all_inputs, effort
         self.primitives = [primitive for primitive in primitives if primitive.arity == 1]
         self.calls = list(calls_of_several(primitives, len(all_inputs)))
         self._shelves: dict[Factors, Shelf | None] = {}
@@ -225,6 +227,7 @@ class Atoms:
         return [*simple, *((Factor(each),) for each in differences(inputs)[:6]), *peaks, *powers]
 
     def _shelf(self, argument: Factors) -> Shelf | None:
+        self._effort.check()
         return Shelf.of(argument, product(argument, self.sample), self.primitives)
 
     @cached_property

@@ -1,18 +1,21 @@
 """From the finalists of a search to forms that are fitted and judged on every row."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import sympy
 
 from symeq.arrays import Floats
+from symeq.bayes.curve import triangle
 from symeq.bayes.tangent import Judge, Tangent
 from symeq.learn.discovery.fitting import EXACT, Fit
 from symeq.learn.discovery.outliers import outlying
 from symeq.learn.discovery.search import Search
+from symeq.learn.laws.calibration import PASSES, Calibration, Task, scatter_on
 from symeq.learn.laws.report import Form
+from symeq.learn.laws.sampling import is_long, sample_of
 from symeq.learn.laws.scatter import Scatter
 from symeq.options import listing
 from symeq.results.forms import parameter_symbols
@@ -21,9 +24,14 @@ from symeq.terms import trees
 from symeq.terms.normal import normal
 from symeq.terms.program import Program, Sample
 from symeq.terms.rewrite import nested_fractions, released, repivoted, shortest, without_minus
-from symeq.terms.trees import Sum, Term, total
+from symeq.terms.template import Template, slopes
+from symeq.terms.trees import Sum, total
 
-_RANKED, _RANKED_ON_MANY_ROWS, _MANY_ROWS = 15, 4, 20_000
+_RANKED, _RANKED_ON_MANY_ROWS = 15, 5
+# Past the time limit, only so many forms are weighed.
+_RANKED_LATE = 2
+# Forms this many nats behind on a sample only fill the front, so a step or two over all rows will do.
+_FAR_BEHIND, _FEW_PASSES = 30.0, 2
 # In nats. More than the variable that clearing such a fraction adds.
 _NESTED_FRACTION = 8.0
 # In nats. The evidence does not count a number that the data cannot see.
@@ -39,15 +47,15 @@ def without_outliers(block: Block, search: Search) -> tuple[Block, list[str]]:
     """Rows that the search set aside come back unless they are far from its law."""
     if not search.suspects:
         return block, []
-    fitted, floor = _values(search.best.tree, block), search.scatter.floor
-    scales = block.scales if floor is None else block.scales / np.hypot(fitted, floor)
-    sample = Sample.of(block.values, block.response, np.nan_to_num(scales))
-    far = outlying(search.best.tree, sample, np.isin(block.positions, search.suspects))
+    others, suspects = sample_of(block), block[np.isin(block.positions, search.suspects)]
+    rows = Block.join([others[~np.isin(others.positions, search.suspects)], suspects])
+    scatter = Scatter.about(rows, _values(search.best.tree, rows), search.scatter.floor)
+    sample = Sample.of(rows.values, rows.response, np.nan_to_num(scatter.scales))
+    far = rows.positions[outlying(search.best.tree, sample, np.isin(rows.positions, search.suspects))].tolist()
     message = (
-        f"Left out as outliers, since only a spike could fit them: rows {listing(block.positions[far].tolist())}, "
-        "counting from 0. Check them."
+        f"Left out as outliers, since only a spike could fit them: rows {listing(far)}, counting from 0. Check them."
     )
-    return block[~far], [message] if far.any() else []
+    return (block[~np.isin(block.positions, far)], [message]) if far else (block, [])
 
 
 def _shifts(tree: Sum) -> int:
@@ -61,35 +69,55 @@ def _shifts(tree: Sum) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Conclusion:
-    block: Block
+    task: Task
     symbols: Sequence[sympy.Symbol]
     """Of the block's variables."""
     taken: Sequence[sympy.Symbol]
     """Names that parameters must avoid."""
-    noise: str
-    known_noise: bool
 
     def forms(self, search: Search) -> list[Form]:
-        block, best = self.block, search.best
-        scatter = Scatter(block.scales)
-        # Rounding is proportional to the response, but it is not noise.
-        if best.rss > EXACT or self.noise == "proportional":
-            fitted = _values(best.tree, block)
-            scatter = Scatter.likeliest(block, np.where(np.isfinite(fitted), fitted, block.response), self.noise)
-        elif search.scatter.floor is not None:
-            scatter = Scatter(block.scales / np.hypot(block.response, search.scatter.floor), search.scatter.floor)
-        sample = Sample.of(block.values, block.response, scatter.scales)
-        fits = search.finalists(_RANKED if len(block) <= _MANY_ROWS else _RANKED_ON_MANY_ROWS)
-        # On more rows than the search saw, an exact coefficient may not hold, nor a tree be defined.
-        spare = [Fit.of(tree, best.rss, len(self.symbols)) for tree in (released(best.tree), total(Term(1.0)))]
+        forms = self._in_time(self._on_sample(search))
+        return self._in_time(self._on_all_rows(forms)) if is_long(self.task.block) else forms
+
+    def _in_time(self, candidates: Iterable[Form]) -> list[Form]:
+        """The best way to fit each template, as far as the time allows."""
         forms: dict[sympy.Expr, Form] = {}
-        for fit in {fit.key: fit for fit in spare + fits}.values():
+        for form in candidates:
+            forms[form.template] = max(form, forms.get(form.template, form), key=lambda each: each.score)
+            if len(forms) >= _RANKED_LATE and self.task.runner.expired:
+                break
+        return list(forms.values())
+
+    def _on_sample(self, search: Search) -> Iterator[Form]:
+        block, best, noise = sample_of(self.task.block), search.best, self.task.noise
+        # Rounding is proportional to the response, but it is not noise.
+        if best.rss > EXACT or noise == "proportional":
+            fitted = _values(best.tree, block)
+            scatter = Scatter.likeliest(block, np.where(np.isfinite(fitted), fitted, block.response), noise)
+        else:
+            scatter = Scatter.about(block, block.response, search.scatter.floor)
+        sample = Sample.of(block.values, block.response, scatter.scales)
+        standing = search.approximation_score()
+        fits = search.finalists(_RANKED_ON_MANY_ROWS if is_long(self.task.block) else _RANKED, standing or search.score)
+        # On more rows than the search saw, an exact coefficient may not hold.
+        loose = Fit.of(released(best.tree), best.rss, len(self.symbols))
+        for fit in fits if standing or loose.key in {fit.key for fit in fits} else [*fits, loose]:
             options = (
                 self._form(fit, tree, sample, scatter) for tree in (self._readable(fit.tree), fit.tree) if tree.terms
             )
             if form := next(filter(None, options), None):
-                forms[form.template] = max(form, forms.get(form.template, form), key=lambda each: each.score)
-        return list(forms.values())
+                yield replace(form, standing=standing(fit) if standing else None)
+
+    def _on_all_rows(self, forms: Sequence[Form]) -> Iterator[Form]:
+        forms, scatter = sorted(forms, key=lambda form: -form.score), None
+        for form in forms:
+            template = Template(
+                form.template, tuple(self.symbols), form.parameters, slopes(form.template, form.parameters)
+            )
+            scatter = scatter or scatter_on(self.task.block, template, form)
+            passes = PASSES if form.score > forms[0].score - _FAR_BEHIND else _FEW_PASSES
+            if fit := Calibration.polished(self.task, template, scatter, form.point, passes):
+                yield replace(fit.form, complexity=form.complexity, log_prior=form.log_prior, standing=form.standing)
 
     def _readable(self, tree: Sum) -> Sum:
         """Without fractions in denominators, and with x + a in place of 1 + x/a."""
@@ -101,16 +129,15 @@ class Conclusion:
 
     def _form(self, fit: Fit, tree: Sum, sample: Sample, scatter: Scatter) -> Form | None:
         program = Program(tree, sample)
-        if not math.isfinite(program.fit(1e-12, 30 if len(sample) <= _MANY_ROWS else 4)):
+        if not math.isfinite(program.fit(1e-12, 30)):
             return None
-        unit = scatter.scales[0] / sample.weights[0]
-        rss = program.rss(program.numbers) * unit**2
-        residuals, jacobian = program.residuals / sample.weights, program.jacobian() * unit
-        if not np.isfinite(jacobian).all():
+        program.rss(program.numbers)
+        residuals, jacobian = program.residuals / sample.weights, program.jacobian() / sample.weights
+        factor = triangle(jacobian, residuals, scatter.scales)
+        if not np.isfinite(factor).all():
             return None
-        judge = Judge.of(sample.response, scatter.scales, self.known_noise, EXACT)
         parameters = parameter_symbols(len(jacobian), self.taken)
-        tangent = Tangent.at(jacobian, rss, scatter.scales, judge)
+        tangent = Tangent.at(factor, Judge.of(sample.response, scatter.scales, self.task.known_noise, EXACT))
         return Form(
             trees.to_sympy(program.fitted(), self.symbols, iter(parameters)),
             tuple(parameters),

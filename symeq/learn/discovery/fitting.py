@@ -10,9 +10,8 @@ import numpy as np
 
 from symeq.arrays import Floats
 from symeq.bayes.surgeon import pin
+from symeq.learn.discovery.effort import Effort
 from symeq.learn.discovery.screen import span
-from symeq.parallel import Runner
-from symeq.progress import advance
 from symeq.terms import trees
 from symeq.terms.normal import normal
 from symeq.terms.program import Program, Sample
@@ -25,23 +24,6 @@ _NUMBER_LENGTH = 4.5
 _MOST_NUMBERS = 36
 _LARGEST_EXPONENT = 16
 _REFUSALS = 3
-
-
-class Spent(Exception):
-    """The budget or the time has run out."""
-
-
-@dataclass(eq=False)
-class Effort:
-    runner: Runner
-    budget: float
-    fits: int = 0
-
-    def spend(self) -> None:
-        if self.fits >= self.budget or self.runner.expired:
-            raise Spent
-        self.fits += 1
-        advance(1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,15 +3,17 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from symeq.arrays import Floats
+from symeq.bayes.starts import spanning_rows
 from symeq.learn.discovery import seeds
 from symeq.learn.discovery.atoms import Atoms
-from symeq.learn.discovery.fitting import EXACT, Effort, Fit, Fitter, Spent
+from symeq.learn.discovery.effort import Effort, Spent
+from symeq.learn.discovery.fitting import EXACT, Fit, Fitter
 from symeq.learn.discovery.guide import Guide
 from symeq.learn.discovery.moves import Moves
 from symeq.learn.discovery.outliers import spikes
@@ -36,6 +38,8 @@ _CONTENDER = 15.0
 # Parents are chosen in three ways, each with a third of the work: the best, those near the front, and the simplest.
 _STRICTNESS = (math.inf, 15.0, 2.0)
 _APPROXIMATION_ROWS = 30
+# An approximation is not made longer to get closer than this share of the response's spread.
+_CLOSE_ENOUGH = 1e-4
 _LAST_DIGIT = 1e-28
 _REWEIGHTING_GAIN, _MOST_REWEIGHTINGS, _KEPT_ON_REWEIGHTING = 4.0, 8, 60
 # Once the residuals are noise, the fits spent on looking for a better form double with every so much complexity.
@@ -61,10 +65,7 @@ def _fitters(block: Block, scatter: Scatter, effort: Effort) -> tuple[Fitter, Fi
 class Search:
     def __init__(self, block: Block, noise: str, effort: Effort, seed: int, guide: Guide) -> None:
         self._random = np.random.default_rng(seed)
-        order = self._random.permutation(len(block))
-        # The extremes of every column come first, so that what is defined on a sample is likely to be so on all rows.
-        extremes = np.r_[block.values.argmin(axis=1), block.values.argmax(axis=1)]
-        self._block = block[np.array(list(dict.fromkeys([*extremes.tolist(), *order[:_JUDGED_ROWS].tolist()])))]
+        self._block = block[spanning_rows(block.values, _JUDGED_ROWS, self._random)]
         self._noise, self._effort, self._guide = noise, effort, guide
         self.archive: dict[str, Fit] = {}
         self._attempts: Counter[str] = Counter()
@@ -80,21 +81,34 @@ class Search:
         self._judge, self._quick = _fitters(self._block, self.scatter, effort)
         self.best = Fit.of(total(Term(1.0)), self._judge.spread, len(block.values))
         self._enter(self.best)
-        self._atoms = Atoms(self._quick.sample, self._block.values, guide.primitives)
+        self._atoms = Atoms(self._quick.sample, self._block.values, guide.primitives, effort)
 
     def score(self, fit: Fit) -> float:
         return self._judge.score(fit, len(self._block))
 
-    def finalists(self, count: int) -> list[Fit]:
+    def finalists(self, count: int, score: Callable[[Fit], float]) -> list[Fit]:
         """The best fits, and then the front up to a little past the best. Of equivalent ones, the simplest."""
         distinct: list[Fit] = []
-        for fit in sorted(self.archive.values(), key=lambda fit: -self.score(fit)):
+        for fit in sorted(self.archive.values(), key=score, reverse=True):
             twins = (other for other in distinct if other.size == fit.size and abs(other.rss / fit.rss - 1) < _SAME_RSS)
             if len(distinct) < count and next(twins, None) is None:
                 distinct.append(fit)
         front = _front(self.archive.values())
-        reach = sum(fit.complexity <= self.best.complexity for fit in front) + _PAST_THE_BEST
-        return list(dict.fromkeys(distinct + front[:reach]))
+        reach = sum(fit.complexity <= distinct[0].complexity for fit in front) + _PAST_THE_BEST
+        return list(dict.fromkeys([*distinct, *front[:reach], self.best]))
+
+    def approximation_score(self) -> Callable[[Fit], float] | None:
+        """What to rank by if even the best fit is not the law. The evidence would take its misfit for noise.
+
+        Only so many rows count as would let that misfit pass unseen, so details far smaller buy no term.
+        """
+        if not self._misfits():
+            return None
+        residuals, rows = self._residuals(self.best), len(self._block) // 2
+        while rows > _APPROXIMATION_ROWS and self._has_pattern(residuals, slice(-rows, None)):
+            rows //= 2
+        rows, enough = min(max(rows, _APPROXIMATION_ROWS), len(self._block)), _CLOSE_ENOUGH**2 * self._judge.spread
+        return lambda fit: self._judge.score(replace(fit, rss=fit.rss + enough), rows)
 
     def run(self) -> str:
         """Search until there is a reason to stop, and return it."""
@@ -212,7 +226,7 @@ class Search:
         if (found := spikes(self.best.tree, self._judge.sample)).any():
             positions = self._block.positions[found].tolist()
             self._judge_again(self._block[~found], replace(self.scatter, scales=self.scatter.scales[~found]))
-            self._atoms = Atoms(self._quick.sample, self._block.values, self._guide.primitives)
+            self._atoms = Atoms(self._quick.sample, self._block.values, self._guide.primitives, self._effort)
             self.suspects += positions
 
     def _reconsider_noise(self) -> None:
@@ -231,7 +245,7 @@ class Search:
         """Carry the leading fits over to other rows or weights. Nothing changes if the effort runs out midway."""
         judge, quick = _fitters(block, scatter, self._effort)
         waiting = self._waiting(_STRICTNESS[1])[:_KEPT_ON_REWEIGHTING] + _front(self._pool.values())
-        fits = list(filter(None, (judge(each.tree) for each in self.finalists(_KEPT_ON_REWEIGHTING))))
+        fits = list(filter(None, (judge(each.tree) for each in self.finalists(_KEPT_ON_REWEIGHTING, self.score))))
         self._pool = {fit.key: fit for fit in filter(None, (quick(each.tree) for each in waiting))}
         self._block, self.scatter, self._judge, self._quick = block, scatter, judge, quick
         self.archive, self.best = {fit.key: fit for fit in fits}, max(fits, key=self.score)
@@ -258,9 +272,13 @@ class Search:
                 return parent
         return next(iter(self._waiting(min(strictness, _STRICTNESS[1]))), None)
 
+    def _has_pattern(self, residuals: Floats, rows: slice) -> bool:
+        used = sorted(trees.variables(self.best.tree))
+        return misfits(self._block[rows], residuals[rows], self.scatter.scales[rows], used)
+
     def _misfits(self) -> bool:
         if self._tested[0] is not self.best:
-            self._tested = self.best, misfits(self._block, self._residuals(self.best), self.scatter.scales)
+            self._tested = self.best, self._has_pattern(self._residuals(self.best), slice(None))
         return self._tested[1]
 
     def _is_settled(self) -> bool:

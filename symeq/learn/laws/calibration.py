@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import sympy
@@ -12,6 +13,7 @@ from symeq.bayes.curve import Curve
 from symeq.bayes.starts import find_start
 from symeq.bayes.tangent import Judge, Tangent
 from symeq.learn.laws.report import Form
+from symeq.learn.laws.sampling import is_long, sample_of
 from symeq.learn.laws.scatter import Scatter
 from symeq.parallel import Runner
 from symeq.rows import Block
@@ -22,6 +24,10 @@ from symeq.terms.template import Template
 _START_LOYALTY = 2.0
 _REWEIGHTINGS = 4
 _LONG_DESCENT = 500
+# A descent over a long table ends at a gain in χ² this small, which is about a thirtieth of a standard error.
+_NEGLIGIBLE_GAIN, PASSES = 1e-3, 60
+# A sample has missed something, such as a narrow peak, if all rows scatter by this factor more in variance.
+_UNREPRESENTATIVE = 1.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +40,8 @@ class Task:
     noise: str
     known_noise: bool
     runner: Runner
+    rounding: float = EXACT_RSS
+    """The unit rss below which no fit counts as better."""
 
     def curve(self, template: Template, scatter: Scatter) -> Curve:
         limits = [self.bounds.get(parameter.name, (-math.inf, math.inf)) for parameter in template.parameters]
@@ -55,16 +63,20 @@ class Calibration:
         """The minimum below a start, or None if the template is undefined there."""
         curve = task.curve(template, scatter)
         start = np.clip(start, curve.lower, curve.upper)
-        point = curve.polish(curve.descend(start, 1e-12, _LONG_DESCENT))
-        return cls.at(task, template, scatter, point)
+        return cls.polished(task, template, scatter, curve.descend(start, 1e-12, _LONG_DESCENT))
 
     @classmethod
-    def at(cls, task: Task, template: Template, scatter: Scatter, point: Floats) -> "Calibration | None":
-        curve = task.curve(template, scatter)
-        rss, jacobian = curve.rss(point), curve.jacobian(point)
-        if not (math.isfinite(rss) and np.isfinite(jacobian).all()):
+    def polished(
+        cls, task: Task, template: Template, scatter: Scatter, start: Floats, passes: int = PASSES
+    ) -> "Calibration | None":
+        """The minimum near a start. `passes` bounds the work on a long table."""
+        curve, rows = task.curve(template, scatter), len(task.block)
+        point, triangle = (
+            curve.polish(start, _NEGLIGIBLE_GAIN / rows, passes) if is_long(task.block) else curve.polish(start)
+        )
+        if not (np.isfinite(triangle).all() and np.isfinite(triangle[:, -1] @ triangle[:, -1])):
             return None
-        tangent = Tangent.at(jacobian, rss, scatter.scales, Judge.of(curve.response, curve.scales, task.known_noise))
+        tangent = Tangent.at(triangle, Judge.of(curve.response, curve.scales, task.known_noise, task.rounding))
         residuals = curve.response - curve.values(point)
         form = Form(template.expr, template.parameters, point, residuals, scatter, tangent, len(point))
         return cls(task, template, form)
@@ -86,6 +98,14 @@ class Calibration:
         return self.form.log_evidence
 
     @property
+    def exact(self) -> bool:
+        return self.form.rss <= EXACT_RSS * float(np.sum((self.task.block.response * self.form.scatter.scales) ** 2))
+
+    @property
+    def converged(self) -> bool:
+        return self.exact or self.form.tangent.gain <= 1e-12 * self.form.rss
+
+    @cached_property
     def merit(self) -> float:
         """How well it fits, in nats. Rounding is no misfit."""
         form, response = self.form, self.task.block.response
@@ -98,10 +118,9 @@ class Calibration:
             return None
         template = Template.of(expr, self.template.symbols)
         kept = [self.parameters.index(parameter) for parameter in template.parameters]
-        if not kept:
-            return self.at(self.task, template, self.form.scatter, start[kept])
         # The surgeon's step is only good for a small saliency, so the old values are tried too.
-        fits = (self.below(self.task, template, self.form.scatter, point[kept]) for point in (start, self.point))
+        refit = self.polished if is_long(self.task.block) else self.below
+        fits = (refit(self.task, template, self.form.scatter, point[kept]) for point in (start, self.point))
         return max(filter(None, fits), key=lambda fit: fit.merit, default=None)
 
 
@@ -109,7 +128,7 @@ def _best_minimum(task: Task, template: Template, scatter: Scatter, given: Float
     """The minimum below the given values, unless one that is clearly better turns up."""
     curve, own = task.curve(template, scatter), []
     if not np.isnan(given).any():
-        own.append(Calibration.at(task, template, scatter, curve.polish(given)))
+        own.append(Calibration.polished(task, template, scatter, given))
     if not np.isnan(given[~curve.linear]).any():
         own.append(Calibration.below(task, template, scatter, np.nan_to_num(given)))
     found = find_start(curve, given, task.runner)
@@ -120,15 +139,8 @@ def _best_minimum(task: Task, template: Template, scatter: Scatter, given: Float
         return None
     best = max(fits, key=lambda fit: fit.merit)
     # A loyal choice must still be a minimum, not a descent that stalled on its way to the best one.
-    loyal = (fit for fit in fits if fit.merit > best.merit - _START_LOYALTY and _has_converged(curve, fit))
+    loyal = (fit for fit in fits if fit.merit > best.merit - _START_LOYALTY and fit.converged)
     return next(loyal, best)
-
-
-def _has_converged(curve: Curve, fit: Calibration) -> bool:
-    """Whether a Gauss-Newton step would gain next to nothing."""
-    span = np.linalg.qr(curve.jacobian(fit.point).T)[0]
-    gain = float(np.sum((curve.residuals(fit.point) @ span) ** 2))
-    return gain <= 1e-12 * fit.form.rss + EXACT_RSS * float(np.sum((curve.response * curve.scales) ** 2))
 
 
 def _reweighted(fit: Calibration) -> Calibration:
@@ -136,22 +148,43 @@ def _reweighted(fit: Calibration) -> Calibration:
     for _ in range(_REWEIGHTINGS):
         scatter = Scatter.proportional(block, block.response - fit.form.residuals)
         fit = Calibration.below(fit.task, fit.template, scatter, fit.point) or fit
+        if fit.task.runner.expired:
+            break
     return fit
 
 
-def calibrate(task: Task, template: Template) -> Calibration | None:
-    """None if the template is undefined wherever it was tried."""
+def _calibrate(task: Task, template: Template) -> Calibration | None:
     block = task.block
     given = np.array([task.start.get(parameter.name, math.nan) for parameter in template.parameters])
     constant = _best_minimum(task, template, Scatter(block.scales), given)
     if constant is None or task.noise == "constant" or task.known_noise:
         return constant
-    exact = constant.form.rss <= EXACT_RSS * float(np.sum((block.response * block.scales) ** 2))
-    if task.noise == "auto" and (exact or task.runner.expired):
+    if task.noise == "auto" and (constant.exact or task.runner.expired):
         return constant
     proportional = _reweighted(constant)
     if task.noise == "auto" and proportional.log_evidence <= constant.log_evidence:
         return constant
+    if task.runner.expired:
+        return proportional
     # Rows that had no say under constant noise may lead to another minimum now.
     again = _best_minimum(replace(task, start={}), template, proportional.form.scatter, proportional.point)
     return proportional if again is None or again.merit < proportional.merit + _START_LOYALTY else _reweighted(again)
+
+
+def scatter_on(block: Block, template: Template, form: Form) -> Scatter:
+    """The noise model of a form that was fitted to some of these rows."""
+    fitted = template(block.values, form.point, np.zeros(len(form.point), np.bool_))[0]
+    return Scatter.about(block, np.where(np.isfinite(fitted), fitted, block.response), form.scatter.floor)
+
+
+def calibrate(task: Task, template: Template) -> Calibration | None:
+    """None if the template is undefined wherever it was tried."""
+    block = task.block
+    if is_long(block):
+        few = replace(task, block=sample_of(block))
+        if rough := _calibrate(few, template):
+            fit = Calibration.polished(task, template, scatter_on(block, template, rough.form), rough.point)
+            expected = _UNREPRESENTATIVE * rough.form.rss * len(block) / len(few.block)
+            if fit and (fit.form.rss <= expected or fit.exact or task.runner.expired):
+                return fit
+    return _calibrate(task, template)

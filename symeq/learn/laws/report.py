@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,15 @@ def all_rows(data: Observations) -> Block:
     return data.sample if len(data.sample) == data.count else Block.join(data.rows.map(lambda block: block))
 
 
-def misfits(block: Block, residuals: Floats, scales: Floats) -> bool:
-    """Whether the residuals are more than noise."""
-    visible = np.abs(residuals * scales).max() > _ROUNDING * np.abs(block.response * scales).max()
-    return bool(visible) and has_pattern(block.values, residuals * scales)
+def misfits(block: Block, residuals: Floats, scales: Floats, used: Sequence[int]) -> bool:
+    """Whether the residuals are more than noise. `used` lists the variables of the law."""
+    scaled = residuals * scales
+    if not np.abs(scaled).max() > _ROUNDING * np.abs(block.response * scales).max():
+        return False
+    # Among many variables no rows are near each other, so the law's own are also looked at alone.
+    return has_pattern(block.values, scaled) or (
+        1 < len(used) < len(block.values) and has_pattern(block.values[list(used)], scaled)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +55,10 @@ class Form:
     tangent: Tangent
     complexity: float
     log_prior: float = 0.0
+    standing: float | None = None
+    """What it is ranked by in place of its posterior, if all the forms are mere approximations."""
 
-    @property
+    @cached_property
     def rss(self) -> float:
         return float(np.sum((self.residuals * self.scatter.scales) ** 2))
 
@@ -60,7 +68,7 @@ class Form:
 
     @property
     def score(self) -> float:
-        return self.log_evidence + self.log_prior
+        return self.log_evidence + self.log_prior if self.standing is None else self.standing
 
     def rival(self, probability: float) -> RivalLaw:
         covariance, undetermined = self.tangent.root @ self.tangent.root.T, np.flatnonzero(self.tangent.undetermined)
@@ -102,7 +110,8 @@ def search_report(stopped_by: str, work: int, sizes: Sequence[tuple[int, float]]
     )
 
 
-def _doubts(best: Form, block: Block, known_noise: bool) -> list[str]:
+def _doubts(best: Form, block: Block, symbols: Sequence[sympy.Symbol], known_noise: bool) -> list[str]:
+    used = [at for at, symbol in enumerate(symbols) if best.template.has(symbol)]
     messages, freedom = [], len(block) - best.tangent.rank
     if unseen := [parameter for parameter, out in zip(best.parameters, best.tangent.undetermined, strict=True) if out]:
         messages.append(
@@ -114,7 +123,7 @@ def _doubts(best: Form, block: Block, known_noise: bool) -> list[str]:
             f"The law does not fit within the error bars: χ² is {best.rss:.4g} on {freedom:,} degrees of freedom. "
             "Try another form, or pass weights=1/sigma**2 if the error bars are only relative."
         )
-    elif misfits(block, best.residuals, best.scatter.scales):
+    elif misfits(block, best.residuals, best.scatter.scales, used):
         messages.append(
             "The residuals still follow a pattern, so the law is an approximation and its probability and errors "
             "are too confident."
@@ -125,6 +134,7 @@ def _doubts(best: Form, block: Block, known_noise: bool) -> list[str]:
 def build_law(
     data: Observations,
     block: Block,
+    symbols: Sequence[sympy.Symbol],
     forms: Sequence[Form],
     *,
     known_noise: bool,
@@ -134,7 +144,7 @@ def build_law(
     pruning: tuple[Removal, ...] = (),
     messages: Sequence[str] = (),
 ) -> Law:
-    """The best of the forms, ranked against the rest. Issues its warnings."""
+    """The best of the forms, ranked against the rest. `symbols` names the block's variables. Issues its warnings."""
     forms = sorted(forms, key=lambda form: -form.score)
     chances = scipy.special.softmax([form.score for form in forms]).tolist()
     ranking = tuple(form.rival(chance) for form, chance in zip(forms, chances, strict=True))
@@ -165,7 +175,7 @@ def build_law(
         r_squared=1 - best.rss / spread if spread else math.nan,
         chi_squared=best.rss if known_noise else None,
         search=search_report(stopped_by, work, [(len(form.point), form.log_evidence) for form in forms]),
-        warnings=(*messages, *_doubts(best, block, known_noise)),
+        warnings=(*messages, *_doubts(best, block, symbols, known_noise)),
         settings=FrozenMap(settings),
         version=__version__,
         template=best.template,

@@ -36,6 +36,10 @@ class Scatter:
         return float(log_likelihood(residuals, self.scales)[0]) - self.price
 
     @classmethod
+    def about(cls, block: Block, fitted: Floats, floor: float | None) -> "Scatter":
+        return cls(block.scales if floor is None else block.scales / np.hypot(fitted, floor), floor)
+
+    @classmethod
     def likeliest(cls, block: Block, fitted: Floats, noise: str) -> "Scatter":
         """Among those that the option `noise` allows."""
         options = [] if noise == "proportional" else [cls(block.scales)]
@@ -48,5 +52,5 @@ class Scatter:
         sizes = np.abs(block.response)
         if not sizes.any():
             return cls(block.scales)
-        options = (cls(block.scales / np.hypot(fitted, floor), float(floor)) for floor in floors_to_try(sizes))
+        options = (cls.about(block, fitted, float(floor)) for floor in floors_to_try(sizes))
         return max(options, key=lambda option: option.merit(block.response - fitted))
