@@ -1,11 +1,13 @@
 """Reasons to doubt a regression, as messages for the user."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import scipy
+import sympy
 
 from symeq.arrays import Floats, Ints
 from symeq.learn.noise import NoiseModel, whitened
@@ -15,7 +17,7 @@ from symeq.parallel import Runner
 from symeq.results.summary import equation_text
 from symeq.rows import Block, Rows
 from symeq.search.dependence import identities
-from symeq.search.problem import EXACT_RSS, Model
+from symeq.search.problem import EXACT_RSS
 from symeq.terms.design import Design
 
 # Standard normal deviates beyond which a pattern is not chance: about one false alarm in 100,000 per test.
@@ -151,13 +153,32 @@ def decisive_rows(rows: Rows, design: Design, regression: Regression, runner: Ru
     ]
 
 
-def dependence(regression: Regression, design: Design) -> list[str]:
+def _is_plainly_redundant(term: sympy.Expr, levels: Callable[[sympy.Symbol], int], is_zero: bool) -> bool:
+    """Whether it holds a constant variable or a function of a two-valued one, or is zero because of a dummy."""
+    for factor in sympy.Mul.make_args(term):
+        if len(factor.free_symbols) == 1:
+            count = levels(*factor.free_symbols)
+            if count == 1 or (count == 2 and (is_zero or not factor.is_Symbol)):
+                return True
+    return False
+
+
+def dependence(regression: Regression, design: Design, sample: Block) -> list[str]:
     problem, rules = regression.compressed.problem, regression.rules
-    order: Model = tuple(np.argsort(rules.complexity, kind="stable").tolist())
-    order = tuple(column for column in order if not regression.compressed.undefined[column])
+    values = dict(zip(design.symbols, sample.values, strict=True))
+    levels = cache(lambda symbol: len(np.unique(values[symbol])))
+    # Required terms that depend on each other share a coefficient, which is always news.
+    unresolved = len(regression.winner.columns) < len(regression.columns(regression.winner))
+
+    def is_news(column: int) -> bool:
+        return not regression.compressed.undefined[column] and (
+            (unresolved and column in rules.constraints.required)
+            or not _is_plainly_redundant(design.terms[column], levels, not problem.columns[column].any())
+        )
+
     relations = [
         equation_text(design.terms[column], weights, [design.terms[other] for other in others])
-        for column, others, weights in identities(problem, order, _IDENTITIES_NAMED)
+        for column, others, weights in identities(problem, is_news, _IDENTITIES_NAMED)
         if len(others) < (rules.distinct_rows or math.inf)  # So many terms combine into anything.
     ]
     if not relations:

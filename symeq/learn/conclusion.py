@@ -42,7 +42,7 @@ def checked_equation(
     """With every reason to doubt it among its warnings."""
     messages = undefined_terms(regression.compressed.undefined, regression.rules, design)
     equation = plain_equation(data, design, regression, settings)
-    messages += checks.dependence(regression, design)
+    messages += checks.dependence(regression, design, data.sample)
     chosen = design.subset(regression.columns(regression.winner))
     outliers = checks.decisive_rows(data.rows, design, regression, runner)
     messages += outliers or checks.misfit(regression, chosen, equation.coefficients, data.sample)

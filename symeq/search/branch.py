@@ -43,9 +43,11 @@ class Stack(NamedTuple):
     spill: Floats
     gram: Floats
     lines: Floats
+    signal: Ints
+    """Once it is not zero, `explore` returns at once and leaves the stack meaningless."""
 
     @classmethod
-    def of(cls, height: int, size: int, chosen: Ints, candidates: Ints) -> "Stack":
+    def of(cls, height: int, size: int, chosen: Ints, candidates: Ints, signal: Ints) -> "Stack":
         count, levels = len(candidates), size - len(chosen) - SCREENED_LEVELS + 1
         stride = min(height, count)
         stack = cls(
@@ -61,6 +63,7 @@ class Stack(NamedTuple):
             lane_matrix(size, count + size + 1),
             lane_matrix(padded(count), count),
             lane_matrix(LINES, count),
+            signal,
         )
         stack.names[0], stack.remaining[0], stack.chosen[: len(chosen)] = candidates, count, chosen
         return stack
@@ -99,6 +102,8 @@ def _arrange(stack: Stack, level: int, entry: int, height: int, tail: float) -> 
     count, base = stack.remaining[level], level * stack.stride
     steps = count if count < height - entry else height - entry
     for step in range(steps):
+        if stack.signal[0]:
+            break
         choice = _least_useful(work, step, count, entry + step, height)
         for at in range(0, height, LANES):
             displaced = load(work, step, at)
@@ -165,7 +170,7 @@ def _measure_suspects(space: Space, leaders: Leaders, stack: Stack, level: int, 
     chosen, names, height = stack.chosen, stack.names, stack.heights[level]
     size, work = len(chosen), pivot * pivot
     for second in range(1, pivot):
-        for first in range(second):
+        for first in range(0 if stack.signal[0] else second):
             if not is_suspect(stack.gram, stack.lines, pivot, second, first):
                 continue
             work += _MEASURE_PRICE
@@ -209,7 +214,7 @@ def explore(space: Space, leaders: Leaders, stack: Stack, depth: int, cap: float
     budget += 4 * work
     remaining, heights, bounds = stack.remaining, stack.heights, stack.bounds
     level, screened_at = 0, -1.0
-    while level >= 0 and work < budget:
+    while level >= 0 and work < budget and not stack.signal[0]:
         left = len(stack.chosen) - depth - level
         pivot, height = remaining[level] - 1, heights[level]
         limit = entry_limit(leaders)
@@ -231,6 +236,7 @@ def explore(space: Space, leaders: Leaders, stack: Stack, depth: int, cap: float
                     limit,
                     stack.gram,
                     stack.lines,
+                    stack.signal,
                 )
                 screened_at = limit
                 work += pivot * pivot * height // 16

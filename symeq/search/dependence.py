@@ -1,10 +1,12 @@
 """Columns that repeat each other, or that are exact combinations of others."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 
 import numpy as np
+import scipy
 
-from symeq.arrays import Floats
+from symeq.arrays import Floats, Ints
 from symeq.search.orthogonal import DEPENDENT
 from symeq.search.problem import Problem
 
@@ -49,24 +51,31 @@ def duplicates(problem: Problem, order: Sequence[int]) -> dict[int, int]:
     return found
 
 
-def identities(problem: Problem, order: Sequence[int], most: int) -> list[tuple[int, list[int], Floats]]:
-    """Up to `most` exact relations (column, earlier columns, coefficients in the original units)."""
-    kept = independent_columns(problem, order)
-    position = {column: place for place, column in enumerate(order)}
+def _combination(triangle: Floats, used: Ints, column: int) -> Floats:
+    """The weights on `used` of a later column of the triangle, if it is their combination."""
+    if not len(used):
+        return np.zeros(0)
+    return scipy.linalg.solve_triangular(triangle[np.ix_(used, used)], triangle[used, column], check_finite=False)
+
+
+def identities(problem: Problem, wanted: Callable[[int], bool], most: int) -> list[tuple[int, list[int], Floats]]:
+    """Up to `most` exact relations (a wanted column, earlier columns, coefficients in the original units)."""
+    # More columns than rows combine into anything.
+    count = min(problem.terms, problem.height)
+    triangle = problem.matrix if problem.height > problem.terms else problem.triangle(range(count))
+    dependent = np.abs(triangle.diagonal()[:count]) < DEPENDENT
     found = []
-    for column in [column for column in order if column not in set(kept)][: 4 * most]:
-        earlier = [other for other in kept if position[other] < position[column]]
-        if len(earlier) >= problem.height:  # So many columns combine into anything.
-            break
-        target = problem.matrix[:, column]
-        weights = np.linalg.lstsq(problem.matrix[:, earlier], target)[0]
-        used = [other for other, w in zip(earlier, weights, strict=True) if abs(w) > _NEGLIGIBLE_COEFFICIENT]
-        weights = np.linalg.lstsq(problem.matrix[:, used], target)[0]
+    for column in itertools.islice(filter(wanted, np.flatnonzero(dependent).tolist()), 4 * most):
+        earlier = np.flatnonzero(~dependent[:column])
+        used = earlier[np.abs(_combination(triangle, earlier, column)) > _NEGLIGIBLE_COEFFICIENT].tolist()
+        own = problem.triangle([*used, column])
+        weights = _combination(own, np.arange(len(used)), len(used))
         size = np.abs(weights).sum()
-        error = np.linalg.norm(problem.matrix[:, used] @ weights - target)
-        if size < _LARGEST_IDENTITY_COEFFICIENT and error < _IDENTITY * (1 + size) * (1 + len(used)):
+        if size < _LARGEST_IDENTITY_COEFFICIENT and abs(own[-2, -2]) < _IDENTITY * (1 + size) * (1 + len(used)):
             found.append((column, used, weights * problem.scales[column] / problem.scales[used]))
-    return found[:most]
+        if len(found) == most:
+            break
+    return found
 
 
 def same_span(problem: Problem, first: Sequence[int], second: Sequence[int]) -> bool:

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from symeq.arrays import Ints
-from symeq.parallel import Runner
+from symeq.parallel import Runner, stop_signal
 from symeq.progress import advance, progress
 from symeq.search.branch import SCREENED_LEVELS, Stack, explore
 from symeq.search.local import Neighbours
 from symeq.search.problem import Problem
-from symeq.search.space import Constraints, Leaders, Space, offer_all
+from symeq.search.space import Constraints, Leaders, Space, batches, offer_all
 
 Task = tuple[Ints, Ints]
 """The columns already chosen, and the candidates that complete them."""
@@ -22,7 +22,6 @@ Task = tuple[Ints, Ints]
 _WAVE = 64
 # Work per chunk: small at first, to spread the tree over threads, then about 20 ms so that Ctrl-C is heard.
 _FIRST_CHUNK, _LARGEST_CHUNK = 2_000_000, 64_000_000
-_PARENTS_PER_CALL = 32
 # Less work than this is over before threads have started.
 _WORTH_SHARING = 16_000_000
 
@@ -40,13 +39,14 @@ def _run(
     """The task's new leaders, its work, and the tasks into which its remainder splits."""
     chosen, candidates = task
     leaders, size, depth = start.copy(), start.models.shape[1], len(chosen)
-    stack = Stack.of(problem.height, size, chosen, candidates)
+    stack = Stack.of(problem.height, size, chosen, candidates, stop_signal())
     work, reached = explore(Space.of(problem, constraints, size), leaders, stack, depth, cap, budget)
     rest = [
         (stack.chosen[: depth + level].copy(), stack.names[level, : stack.remaining[level]].copy())
         for level in range(reached + 1)
         if stack.remaining[level] >= size - depth - level
     ]
+    rest = [task] if stack.signal[0] else rest
     changed = not np.array_equal(leaders.rss, start.rss)
     return leaders.found().models if changed else leaders.models[:0], work, rest
 
@@ -65,11 +65,12 @@ def _enumerate_few(
         Neighbours(problem, constraints, candidates, size).add(leaders, parents)
         return Effort(len(candidates), True)
     parents = np.column_stack([parents.repeat(len(candidates), axis=0), candidates])
-    for start in range(0, len(candidates), _PARENTS_PER_CALL):
+    neighbours = Neighbours(problem, constraints, candidates, size)
+    # Each batch adds only the candidates up to its own, so several batches halve the work.
+    for part in batches(len(candidates), 32 * len(candidates) * problem.height):
         if runner.expired:
-            return Effort(start * len(candidates), False)
-        stop = start + _PARENTS_PER_CALL
-        Neighbours(problem, constraints, candidates[:stop], size).add(leaders, parents[start:stop])
+            return Effort(part.start * len(candidates), False)
+        neighbours.add(leaders, parents[part], part.stop)
         advance()
     return Effort(math.comb(len(candidates), 2), True)
 
@@ -96,13 +97,15 @@ def search_size(
     space = Space.of(problem, constraints, size)
     tasks: list[Task] = [(np.array(constraints.required, np.int64), candidates)]
     work = 0
-    while tasks and work < budget and not runner.expired:
+    while tasks and work < budget and not runner.expired and not stop_signal()[0]:
         wave, tasks = tasks[-_WAVE:], tasks[:-_WAVE]
         # The largest first, so that no thread is left alone with one at the end.
         wave.sort(key=lambda task: -math.comb(len(task[1]), size - len(task[0])))
         chunk = int(min(max(_FIRST_CHUNK, work // _WAVE), _LARGEST_CHUNK, (budget - work) / len(wave)))
         run = partial(_run, problem, constraints, leaders.copy(), cap, chunk)
-        for models, done, rest in runner.map(run, wave) if chunk * len(wave) >= _WORTH_SHARING else map(run, wave):
+        factoring = sum(len(names) * min(len(names), problem.height) * problem.height for _, names in wave)
+        is_long = chunk * len(wave) + factoring >= _WORTH_SHARING
+        for models, done, rest in runner.map_long(run, wave) if is_long else map(run, wave):
             offer_all(space, leaders, models)
             work += done
             advance(done)

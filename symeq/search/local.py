@@ -10,7 +10,7 @@ from symeq.search.dependence import independent_columns
 from symeq.search.lanes import lane_matrix
 from symeq.search.orthogonal import DEPENDENT, copy_row, dot, project_out
 from symeq.search.problem import Model, Problem
-from symeq.search.space import Constraints, Leaders, Space, entry_limit, offer, offer_all
+from symeq.search.space import Constraints, Leaders, Space, batches, entry_limit, offer, offer_all
 
 # The gain of a column is a difference of near-equal numbers when it fits almost exactly.
 _CANCELLATION = 1e-12
@@ -18,30 +18,36 @@ _CANCELLATION = 1e-12
 _SWAP_ROUNDS = 12
 # More swaps are measured than the list can hold, since constraints may reject some.
 _SWAPS_PER_PLACE = 3
+# Candidates are projected in batches of about this many entries, which stay in the second-level cache.
+_BATCH_CELLS = 50_000
 
 
 @kernel
 def _offer_additions(
     space: Space, leaders: Leaders, parents: Ints, candidates: Ints, work: Floats, spill: Floats, model: Ints
 ) -> None:
-    depth, count, height = parents.shape[1], len(candidates), space.height
-    target = depth + count
+    depth, height = parents.shape[1], space.height
+    batch = len(work) - depth - 1
     for parent in range(len(parents)):
-        for place in range(depth):
-            model[place] = parents[parent, place]
-            copy_row(space.columns, model[place], work, place, height)
-        for place in range(count):
-            copy_row(space.columns, candidates[place], work, depth + place, height)
-        copy_row(space.columns, len(space.columns) - 1, work, target, height)
-        if not project_out(work, depth, target + 1, height, spill):
-            continue
-        rss = dot(work, target, target, height) * (1 - _CANCELLATION)
-        for place in range(count):
-            square = dot(work, depth + place, depth + place, height)
-            overlap = dot(work, depth + place, target, height)
-            if square > DEPENDENT * DEPENDENT and rss - overlap * overlap / square < entry_limit(leaders):
-                model[depth] = candidates[place]
-                offer(space, leaders, model)
+        for first in range(0, len(candidates), batch):
+            count = batch if first + batch < len(candidates) else len(candidates) - first
+            target = depth + count
+            for place in range(target + 1):
+                column = len(space.columns) - 1
+                if place < depth:
+                    column = model[place] = parents[parent, place]
+                elif place < target:
+                    column = candidates[first + place - depth]
+                copy_row(space.columns, column, work, place, height)
+            if not project_out(work, depth, target + 1, height, spill):
+                break
+            rss = dot(work, target, target, height) * (1 - _CANCELLATION)
+            for place in range(count):
+                square = dot(work, depth + place, depth + place, height)
+                overlap = dot(work, depth + place, target, height)
+                if square > DEPENDENT * DEPENDENT and rss - overlap * overlap / square < entry_limit(leaders):
+                    model[depth] = candidates[first + place]
+                    offer(space, leaders, model)
 
 
 def single_moves(problem: Problem, model: Ints, entering: Ints) -> Floats:
@@ -63,6 +69,18 @@ def single_moves(problem: Problem, model: Ints, entering: Ints) -> Floats:
     return np.where(usable, squares[:, -1:] * (1 - _CANCELLATION) - overlaps**2 / (squares[:, :-1] + 1e-300), np.inf)
 
 
+def _inverse(triangle: Floats) -> Floats:
+    """Of the columns' part of a factor. Its rows are a square root of (KᵀK)⁻¹."""
+    return np.ascontiguousarray(scipy.linalg.lapack.dtrtri(triangle[:-1, :-1])[0])
+
+
+def _without_each(problem: Problem, model: Ints) -> Floats:
+    """The rss of an independent model without each column in turn, up to rounding."""
+    factor = problem.triangle(model.tolist())
+    root = _inverse(factor)
+    return factor[-1, -1] ** 2 + (root @ factor[:-1, -1]) ** 2 / np.vecdot(root, root)
+
+
 class Neighbours:
     """Improves lists of leaders by single moves among `candidates`, always keeping the required columns."""
 
@@ -71,24 +89,33 @@ class Neighbours:
         self._required = np.zeros(problem.terms, np.bool_)
         self._required[list(constraints.required)] = True
         self._space = Space.of(problem, constraints, largest)
-        self._work = lane_matrix(largest + len(candidates) + 1, problem.height)
-        self._spill = lane_matrix(largest, largest + len(candidates) + 1)
         self._model = np.zeros(largest, np.int64)
         self._swapped: set[bytes] = set()
+        self._shrunk: set[bytes] = set()
 
     def offer(self, leaders: Leaders, models: Ints) -> None:
-        offer_all(self._space, leaders, np.ascontiguousarray(models))
+        offer_all(self._space, leaders, models)
 
-    def add(self, leaders: Leaders, parents: Ints) -> None:
-        """Offer each parent with each candidate added."""
-        parents = np.ascontiguousarray(parents)
-        _offer_additions(self._space, leaders, parents, self._candidates, self._work, self._spill, self._model)
+    def add(self, leaders: Leaders, parents: Ints, count: int | None = None) -> None:
+        """Offer each parent with each candidate added, or with each of the first `count`."""
+        parents, candidates = np.ascontiguousarray(parents), self._candidates[:count]
+        size, height = parents.shape[1] + 1, self._problem.height
+        rows = size + min(max(_BATCH_CELLS // height, 4 * size), len(candidates) + 1)
+        work, spill = lane_matrix(rows, height), lane_matrix(size, rows)
+        for part in batches(len(parents), len(candidates) * size * (height + len(leaders.rss))):
+            _offer_additions(self._space, leaders, parents[part], candidates, work, spill, self._model)
 
-    def deletions(self, model: Ints) -> Ints:
-        """The model without each of its free columns in turn."""
-        size = len(model)
-        without = np.broadcast_to(model, (size, size))[~np.eye(size, dtype=np.bool_)]
-        return without.reshape(size, max(size - 1, 0))[~self._required[model]]
+    def delete(self, leaders: Leaders, parent: Ints) -> None:
+        """Offer the parent without each of its free columns in turn."""
+        if parent.tobytes() not in self._shrunk:
+            self._shrunk.add(parent.tobytes())
+            size = len(parent)
+            models = np.broadcast_to(parent, (size, size))[~np.eye(size, dtype=np.bool_)].reshape(size, size - 1)
+            # A few small models are measured sooner than screened.
+            floors = _without_each(self._problem, parent) if size > len(leaders.rss) else np.zeros(size)
+            order = np.argsort(floors, kind="stable")
+            order = order[~self._required[parent[order]]]
+            offer_all(self._space, leaders, models[order], floors[order])
 
     def swap(self, leaders: Leaders) -> None:
         """Exchange one column of the best model at a time, until no exchange helps."""
@@ -102,7 +129,7 @@ class Neighbours:
             order = np.argsort(rss[leaving, entering], kind="stable")[: _SWAPS_PER_PLACE * len(leaders.rss)]
             models = np.tile(best, (len(order), 1))
             models[np.arange(len(order)), leaving[order]] = self._candidates[entering[order]]
-            self.offer(leaders, models)
+            offer_all(self._space, leaders, models, rss[leaving[order], entering[order]])
 
 
 def backward_order(problem: Problem, required: Model, candidates: Ints, runner: Runner) -> Ints:
@@ -110,21 +137,24 @@ def backward_order(problem: Problem, required: Model, candidates: Ints, runner: 
 
     Its prefixes find large models whose terms only help together, which additions miss. Empty if time runs out.
     """
-    kept = independent_columns(problem, [*required, *candidates.tolist()])
-    factor = problem.triangle(kept)
-    count = len(kept)
-    # The rows of `root` are a square root of (KᵀK)⁻¹. Deleting a column projects its row out of the others.
-    root = scipy.linalg.solve_triangular(factor[:count, :count], np.eye(count))
-    response, names = factor[:count, -1], np.array(kept, np.int64)
-    root, names = root[len(required) :], names[len(required) :]
+    names = np.array([*required, *candidates], np.int64)
+    factor = problem.triangle(names.tolist())
+    if (np.abs(factor.diagonal()[:-1]) < DEPENDENT).any():
+        names = np.array(independent_columns(problem, names.tolist()), np.int64)
+        factor = problem.triangle(names.tolist())
+    if len(names) <= len(required):
+        return names[:0]
+    # Deleting a column projects its row of `root` out of the others.
+    root, response, names = _inverse(factor)[len(required) :], factor[:-1, -1], names[len(required) :]
     order = np.empty(len(names), np.int64)
     for last in range(len(names) - 1, -1, -1):
         if runner.expired:
             return order[:0]
-        squares = np.einsum("ij,ij->i", root, root)
+        squares = np.vecdot(root, root)
         weakest = int(np.argmin((root @ response) ** 2 / squares))
         order[last], deleted = names[weakest], root[weakest] / np.sqrt(squares[weakest])
         root[weakest], names[weakest] = root[last], names[last]
         root = root[:last]
-        root -= np.outer(root @ deleted, deleted)
+        if last:
+            root = scipy.linalg.blas.dger(-1.0, deleted, root @ deleted, a=root.T, overwrite_a=True).T
     return order

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from symeq.arrays import Floats, norms
-from symeq.search.compression import compress
+from symeq.search.compression import absorb, compress
 from symeq.search.lanes import lane_matrix
 
 Model = tuple[int, ...]
@@ -61,9 +61,9 @@ class Problem:
         return float(self.columns[-1, self.terms] ** 2) if self.height > self.terms else 0.0
 
     def triangle(self, model: Sequence[int]) -> Floats:
-        """The triangular factor of these unit columns and then the response."""
-        columns = self.columns[[*model, self.terms], : self.height].T
-        return compress(columns) if len(model) < self.height else np.asarray(np.linalg.qr(columns, mode="r"))
+        """The square triangular factor of these unit columns and then the response."""
+        picks = [*model, self.terms]
+        return absorb(np.zeros((len(picks),) * 2, order="F"), self.columns[picks, : self.height].T)
 
     def restricted(self, kept: Sequence[int]) -> "Problem":
         """The problem on some of the columns, which are renumbered in the order given."""

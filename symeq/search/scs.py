@@ -10,6 +10,7 @@ import numpy as np
 from symeq.arrays import Floats, Ints
 from symeq.parallel import Runner
 from symeq.progress import advance, progress
+from symeq.search.branch import SCREENED_LEVELS
 from symeq.search.exact import search_size
 from symeq.search.local import Neighbours, backward_order
 from symeq.search.problem import Model, Problem
@@ -100,12 +101,16 @@ class _Lineage:
         self.sizes = range(len(self.required), min(plan.largest, len(self.required) + len(self.candidates)) + 1)
         self.neighbours = Neighbours(problem, self.constraints, self.candidates, plan.largest)
         self.leaders = {size: Leaders.empty(plan.top, size) for size in self.sizes}
+        self.scored = {size: leaders.rss.tobytes() for size, leaders in self.leaders.items()}
+        self.ceilings: dict[int, float] = {}
+        self.spent: dict[int, int] = {}
+        """The work of each size that was proved."""
         self._cells = problem.columns.size
         self._extended: dict[int, bytes] = {}
         if family.seed and len(family.seed) in self.sizes:
             self.neighbours.offer(self.leaders[len(family.seed)], np.array([family.seed], np.int64))
 
-    def guess(self, size: int) -> None:
+    def guess(self, size: int, runner: Runner) -> None:
         """Grow the leaders of the size below, swap, and let any gain flow back down."""
         leaders = self.leaders[size]
         if size == self.sizes.start:
@@ -118,10 +123,10 @@ class _Lineage:
             self._extended[size] = parents.tobytes()
             self.neighbours.add(leaders, parents)
         self.neighbours.swap(leaders)
-        while size > self.sizes.start + 1 and np.isfinite(self.leaders[size].rss[0]):
+        while size > self.sizes.start + 1 and np.isfinite(self.leaders[size].rss[0]) and not runner.expired:
             smaller = self.leaders[size - 1]
             before = smaller.rss[0]
-            self.neighbours.offer(smaller, self.neighbours.deletions(self.leaders[size].models[0]))
+            self.neighbours.delete(smaller, self.leaders[size].models[0])
             if smaller.rss[0] == before:
                 break
             self.neighbours.swap(smaller)
@@ -133,16 +138,18 @@ class _Search:
         self.problem, self.judge, self.plan, self.runner = problem, judge, plan, runner
         self.lineages = [_Lineage(problem, family, plan) for family in families]
         self.best_score, self.best_size, self.work = -math.inf, 0, 0
-        self._scored: dict[tuple[int, int], bytes] = {}
 
     def rescore(self, lineage: _Lineage, sizes: Sequence[int]) -> None:
         advance()
         for size in sizes:
-            models = lineage.leaders[size].found().models
-            if self._scored.get((id(lineage), size), b"") == models.tobytes() + b"." * len(models):
+            leaders = lineage.leaders[size]
+            if lineage.scored[size] == leaders.rss.tobytes():
                 continue
-            self._scored[id(lineage), size] = models.tobytes() + b"." * len(models)
-            score = float(self.judge.score(models, measure(self.problem, lineage.constraints, models)).max())
+            lineage.scored[size], (rss, models) = leaders.rss.tobytes(), leaders.found()
+            # Measuring only raises an rss that is lost in rounding, so most lists can do without.
+            score = float(self.judge.score(models, np.maximum(rss, _SMALLEST_RSS)).max())
+            if score > self.best_score:
+                score = float(self.judge.score(models, measure(self.problem, lineage.constraints, models)).max())
             if score > self.best_score:
                 self.best_score, self.best_size = score, size
 
@@ -150,8 +157,10 @@ class _Search:
         """Whether a model of this size could come near the best, even fitting as well as all terms do."""
         if size not in lineage.sizes:
             return False
-        lowest = np.array([max(self.problem.lowest_rss, _SMALLEST_RSS)])
-        return bool(self.judge.bound(lineage.required, size, lowest)[0] > self.best_score - WINDOW)
+        if size not in lineage.ceilings:
+            lowest = np.array([max(self.problem.lowest_rss, _SMALLEST_RSS)])
+            lineage.ceilings[size] = float(self.judge.bound(lineage.required, size, lowest)[0])
+        return lineage.ceilings[size] > self.best_score - WINDOW
 
     def delete_backwards(self, lineage: _Lineage) -> None:
         too_wide = self.problem.rows <= self.problem.terms + 1 or len(lineage.candidates) > _WIDEST_EXACT
@@ -161,7 +170,7 @@ class _Search:
             [lineage.required, backward_order(self.problem, lineage.required, lineage.candidates, self.runner)]
         )
         for size in lineage.sizes[: len(order) - len(lineage.required) + 1]:
-            if not self.matters(lineage, size) and size > self.best_size:
+            if self.runner.expired or (size > self.best_size and not self.matters(lineage, size)):
                 break
             lineage.neighbours.offer(lineage.leaders[size], order[None, :size].astype(np.int64))
             self.rescore(lineage, [size])
@@ -169,24 +178,32 @@ class _Search:
     def guess(self, size: int) -> None:
         for lineage in self.lineages:
             if size in lineage.sizes:
-                lineage.guess(size)
+                lineage.guess(size, self.runner)
                 self.rescore(lineage, range(lineage.sizes.start, size + 1))
 
     def solve(self, lineage: _Lineage, size: int, candidates: Ints, budget: float) -> bool:
         if len(candidates) > _WIDEST_EXACT and size > len(lineage.required) + 1:
             return False
-        effort = search_size(
-            self.problem,
-            lineage.constraints,
-            candidates,
-            lineage.leaders[size],
-            self.runner,
-            rss_cap(self.problem, self.judge, lineage.required, size, self.best_score - WINDOW),
-            budget,
-        )
+        cap = math.inf
+        if size - len(lineage.required) >= SCREENED_LEVELS:
+            cap = rss_cap(self.problem, self.judge, lineage.required, size, self.best_score - WINDOW)
+        leaders = lineage.leaders[size]
+        effort = search_size(self.problem, lineage.constraints, candidates, leaders, self.runner, cap, budget)
         self.work += effort.work
         self.rescore(lineage, [size])
         return effort.complete
+
+    def prove(self, lineage: _Lineage, size: int, budget: float) -> bool:
+        """Search a size with every candidate. Away from the best size, only if it looks likely to finish."""
+        before, last = (lineage.spent.get(size - back, 0) for back in (2, 1))
+        is_rival = self.plan.thorough or abs(size - self.best_size) <= _NEAR
+        # The smallest sizes take other paths, whose work says nothing of the growth.
+        if not is_rival and size - len(lineage.required) >= SCREENED_LEVELS + 2 and last**2 > budget * before > 0:
+            return False
+        start = self.work
+        complete = self.solve(lineage, size, lineage.candidates, budget)
+        lineage.spent[size] = self.work - start
+        return complete
 
     def survivors(self, lineage: _Lineage, size: int, budget: float) -> Ints:
         """The best-rated candidates at this size and its neighbours, as many as the budget can search."""
@@ -218,14 +235,14 @@ class _Search:
                 self.guess(size)
             for lineage in open_lineages:
                 before, left = self.work, plan.budget - self.work
-                proving = proving and self.solve(lineage, size, lineage.candidates, left if near else far_budget)
+                proving = proving and self.prove(lineage, size, left if near else far_budget)
                 far_budget -= 0 if near else self.work - before
                 if near and not proving:
                     share = _FAR_SHARE * plan.budget / 4
                     survivors = self.survivors(lineage, size, share)
                     eliminated = max(eliminated, len(lineage.candidates) - len(survivors))
                     self.solve(lineage, size, survivors, share)
-                    lineage.guess(size)
+                    lineage.guess(size, self.runner)
                     self.rescore(lineage, range(lineage.sizes.start, size + 1))
             proved = size if proving else proved
         lists = [leaders.found() for lineage in self.lineages for leaders in lineage.leaders.values()]

@@ -1,6 +1,7 @@
 """Which models are allowed, what each one leaves unexplained, and the list of the best so far."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +17,10 @@ from symeq.search.problem import Model, Problem
 _TIE = 8 * EPSILON
 # A fit is exact once its residual is this small beside the terms that cancel to make it.
 _EXACT = 32 * EPSILON
+# More than a unit response can leave.
+_ANY_RSS = 2.0
+# Multiply-adds per kernel call, so that Ctrl-C is heard between them.
+_CALL_WORK = 2e8
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +76,7 @@ class Leaders(NamedTuple):
 
     def found(self) -> "Leaders":
         """Without the free places."""
-        count = int(np.isfinite(self.rss).sum())
+        count = self.rss.searchsorted(np.inf)
         return Leaders(self.rss[:count], self.models[:count])
 
 
@@ -123,6 +128,18 @@ def entry_limit(leaders: Leaders) -> float:
 
 
 @subroutine
+def _count_up_to(rising: Floats, value: float) -> int:
+    low, high = 0, len(rising)
+    while low < high:
+        middle = (low + high) // 2
+        if rising[middle] <= value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@subroutine
 def offer(space: Space, leaders: Leaders, model: Ints) -> None:
     """Enter a model, its columns in any order, if it is allowed, new and good enough."""
     ranked, models, trial = leaders.rss, leaders.models, space.trial
@@ -136,9 +153,7 @@ def offer(space: Space, leaders: Leaders, model: Ints) -> None:
     rss = model_rss(space, trial, size)
     if not rss < entry_limit(leaders):
         return
-    rank = top - 1
-    while rank > 0 and ranked[rank - 1] > rss:
-        rank -= 1
+    rank = _count_up_to(ranked, rss)
     # Sorted columns always give the same bits, so only equal values can be the same model.
     rival = rank - 1
     while rival >= 0 and ranked[rival] == rss:
@@ -148,7 +163,7 @@ def offer(space: Space, leaders: Leaders, model: Ints) -> None:
         if shared == size:
             return
         rival -= 1
-    for moved in range(top - 1, rank, -1):
+    for moved in range(min(_count_up_to(ranked, _ANY_RSS), top - 1), rank, -1):
         ranked[moved] = ranked[moved - 1]
         for place in range(size):
             models[moved, place] = models[moved - 1, place]
@@ -157,10 +172,24 @@ def offer(space: Space, leaders: Leaders, model: Ints) -> None:
         models[rank, place] = trial[place]
 
 
+def batches(count: int, work: float) -> Iterator[slice]:
+    """Cuts `count` items of this many multiply-adds each into kernel calls."""
+    step = int(_CALL_WORK / (work + 1)) + 1
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
 @kernel
-def offer_all(space: Space, leaders: Leaders, models: Ints) -> None:
+def _offer_all(space: Space, leaders: Leaders, models: Ints, floors: Floats) -> None:
     for row in range(len(models)):
-        offer(space, leaders, models[row])
+        if floors[row] < entry_limit(leaders):
+            offer(space, leaders, models[row])
+
+
+def offer_all(space: Space, leaders: Leaders, models: Ints, floors: Floats | None = None) -> None:
+    """`floors` are lower bounds on the models' rss, which save measuring those that cannot enter."""
+    models, floors = np.ascontiguousarray(models), np.zeros(len(models)) if floors is None else floors
+    for part in batches(len(models), models.shape[1] ** 2 * space.height + leaders.models.size):
+        _offer_all(space, leaders, models[part], floors[part])
 
 
 @kernel
@@ -171,6 +200,8 @@ def _measure(space: Space, models: Ints, out: Floats) -> None:
 
 def measure(problem: Problem, constraints: Constraints, models: Ints) -> Floats:
     """The resolved rss of each row of `models`; infinite for those not allowed."""
-    out = np.empty(len(models))
-    _measure(Space.of(problem, constraints, models.shape[1]), np.ascontiguousarray(models), out)
+    out, models, size = np.empty(len(models)), np.ascontiguousarray(models), models.shape[1]
+    space = Space.of(problem, constraints, size)
+    for part in batches(len(models), size**2 * problem.height):
+        _measure(space, models[part], out[part])
     return out

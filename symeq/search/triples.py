@@ -8,7 +8,7 @@ a triple that passes has truly passed. The others are measured on the orthogonal
 
 import math
 
-from symeq.arrays import EPSILON, Floats
+from symeq.arrays import EPSILON, Floats, Ints
 from symeq.jit import subroutine
 from symeq.search.lanes import LANES, any_nonnegative, larger, load, load_repeated, repeated, store
 from symeq.search.orthogonal import DEPENDENT
@@ -29,6 +29,7 @@ def border(
     limit: float,
     gram: Floats,
     lines: Floats,
+    signal: Ints,
 ) -> None:
     """Fill `gram` and `lines` for the triangle at factor[base:], whose response has square `rss`."""
     margin = (2 * height + 32) * EPSILON
@@ -40,6 +41,8 @@ def border(
             overlap = overlap + load(factor, base + row, start) * repeated(response[row])
         store(lines, _OVERLAP, start, overlap * inverse_root)
     for start in range(0, count, LANES):
+        if signal[0]:
+            return
         stop = base + (height if height < start + LANES else start + LANES)
         minus = repeated(0.0) - load(lines, _OVERLAP, start)
         # Four sums at once hide the latency of each. Padding makes the extra columns safe to touch.
