@@ -197,7 +197,7 @@ class PartitionRows:
 
 
 def _thin(stride: int, block: Block) -> tuple[int, Block]:
-    return len(block), block[np.arange(0, len(block), stride)]
+    return len(block), block[np.arange(0, len(block), stride)] if stride > 1 else block
 
 
 def survey(rows: Rows, most: int) -> tuple[int, Block]:

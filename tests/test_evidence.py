@@ -92,7 +92,7 @@ def test_the_estimated_mass_agrees_with_enumeration(monkeypatch):
     y = X[:, :6] @ [0.8, 0.6, 0.4, 0.3, 0.3, 0.2] + generator.normal(size=40)
     basis = symeq.monomials(sympy.symbols("x:14"), 1)
     exact = symeq.fit(X, y, basis=basis, noise="constant")
-    monkeypatch.setattr("symeq.bayes.posterior._ENUMERABLE", 0)
+    monkeypatch.setattr("symeq.bayes.enumeration._ENUMERABLE", 0)
     estimated = symeq.fit(X, y, basis=basis, noise="constant")
     assert estimated.terms == exact.terms
     assert estimated.probability == pytest.approx(exact.probability, rel=0.2)
@@ -109,3 +109,14 @@ def test_us_crime_inclusion_probabilities(data, prior, column):
     assert [equation.inclusion[sympy.Symbol(name)] for name in expected.index] == pytest.approx(
         list(expected), abs=1e-4
     )
+
+
+def test_models_left_unscored_in_an_enumeration_do_not_matter(monkeypatch):
+    generator = np.random.default_rng(1)
+    X = generator.uniform(0, 2, (50, 2))
+    y = 3 * X[:, 0] - X[:, 0] * X[:, 1] ** 2 + 0.05 * generator.normal(size=50)
+    pruned = symeq.fit(X, y)
+    monkeypatch.setattr("symeq.bayes.enumeration._NEGLIGIBLE", np.inf)
+    whole = symeq.fit(X, y)
+    assert [rival.terms for rival in pruned.ranking] == [rival.terms for rival in whole.ranking]
+    assert dict(pruned.inclusion) == pytest.approx(dict(whole.inclusion), abs=1e-6)

@@ -57,3 +57,16 @@ def test_error_bars_must_be_given_for_new_rows():
 def test_bad_options_are_refused(options):
     with pytest.raises(symeq.InputError, match=next(iter(options))):
         symeq.fit(DATA, 2 * x + 0.1 * NOISE, basis=["x"]).predict_interval(NEW, **options)
+
+
+def test_a_confidence_band_allows_for_a_term_near_the_noise():
+    generator, inside = np.random.default_rng(0), []
+    for _ in range(100):
+        X = generator.normal(size=(40, 6))
+        truth = 10 * X[:, 0] + 0.45 * X[:, 1]
+        equation = symeq.fit(
+            X, truth + generator.normal(size=40), basis=[f"x{at}" for at in range(6)], noise="constant"
+        )
+        lower, upper = equation.predict_interval(X, mean=True)
+        inside.append((lower < truth) & (truth < upper))
+    assert np.mean(inside) > 0.85

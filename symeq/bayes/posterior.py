@@ -1,11 +1,9 @@
 """From scored models to their probabilities, and each term's."""
 
-import itertools
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy
 
 from symeq.arrays import Floats, Ints
 from symeq.bayes.prior import PosteriorScore
@@ -13,11 +11,8 @@ from symeq.bayes.walk import Scored
 from symeq.errors import InputError
 from symeq.search.dependence import same_span
 from symeq.search.problem import EXACT_RSS, Model, Problem
-from symeq.search.scs import Family
 from symeq.search.space import Constraints, measure
 
-# Up to this many models are simply all scored, which takes about a tenth of a second.
-_ENUMERABLE = 70_000
 _RANKED = 30
 # Equivalent models differ in rss by rounding alone.
 _SAME_RSS = 1e-6
@@ -58,27 +53,6 @@ def score_models(problem: Problem, constraints: Constraints, judge: PosteriorSco
     return Scored(models, rss, scores, scores)
 
 
-def is_enumerable(families: list[Family], largest: int) -> bool:
-    counts = (
-        math.comb(len(family.candidates), free)
-        for family in families
-        for free in range(largest - len(family.constraints.required) + 1)
-    )
-    return all(total <= _ENUMERABLE for total in itertools.accumulate(counts))
-
-
-def every_model(family: Family, largest: int) -> list[Ints]:
-    """One array for each size."""
-    required, groups = np.array(family.constraints.required, np.int64), []
-    subsets = np.zeros((1, 0), np.int64)
-    for _ in range(min(largest - len(required), len(family.candidates)) + 1):
-        models = np.column_stack([np.tile(required, (len(subsets), 1)), family.candidates[subsets]])
-        groups.append(np.sort(models, axis=1))
-        parents, added = np.nonzero(subsets.max(axis=1, initial=-1)[:, None] < np.arange(len(family.candidates)))
-        subsets = np.column_stack([subsets[parents], added])
-    return groups
-
-
 def _merge_equivalents(problem: Problem, ranking: list[Candidate], costs: Floats) -> list[Candidate]:
     """Models that span the same space are one hypothesis, which the simplest of them stands for."""
     sums = np.sort([candidate.rss for candidate in ranking])
@@ -112,13 +86,13 @@ def summarise(problem: Problem, groups: list[Scored], costs: Floats) -> Posterio
     groups = [group for group in groups if len(group.rss)]
     scores = np.concatenate([group.scores for group in groups])
     best = np.argsort(-scores, kind="stable")[: 2 * _RANKED]
-    log_mass = float(scipy.special.logsumexp(np.concatenate([group.log_mass for group in groups])))
+    log_mass = float(np.logaddexp.reduce(np.concatenate([group.log_mass for group in groups])))
     inclusion = np.zeros(problem.terms)
     for group in groups:
         chances = np.exp(group.log_mass - log_mass).repeat(group.models.shape[1])
         inclusion += np.bincount(group.models.ravel(), chances, problem.terms)
     # A sampled model's own score can exceed the mass that its few visits gave it.
-    log_mass = max(log_mass, float(scipy.special.logsumexp(scores)))
+    log_mass = max(log_mass, float(np.logaddexp.reduce(scores)))
 
     def candidate(group: Scored, row: int) -> Candidate:
         score = float(group.scores[row])

@@ -6,8 +6,9 @@ import numpy as np
 
 from symeq.arrays import Flags, Floats
 from symeq.bayes.criteria import InformationCriterion
+from symeq.bayes.enumeration import is_enumerable, weigh_all
 from symeq.bayes.evidence import Evidence, ZellnerSiow
-from symeq.bayes.posterior import Posterior, every_model, is_enumerable, nonempty, score_models, summarise
+from symeq.bayes.posterior import Posterior, nonempty, score_models, summarise
 from symeq.bayes.prior import ModelPrior, PosteriorScore
 from symeq.bayes.published import weigh_as_published
 from symeq.bayes.rules import Rules
@@ -18,15 +19,13 @@ from symeq.search.adddel import Move
 from symeq.search.dependence import duplicates, independent_columns
 from symeq.search.problem import Problem
 from symeq.search.rating import rate
-from symeq.search.scs import Family, Plan, semi_comprehensive_search
+from symeq.search.scs import WIDEST_EXACT, Family, Outcome, Plan, semi_comprehensive_search
 from symeq.search.space import Leaders
 
 # Beyond this a sum of terms is no longer an equation to read, and each size costs its square to search.
 DEFAULT_LARGEST = 100
 # The price, in nats of prior, of one degree of a term's complexity.
 _COMPLEXITY_PRICE = 0.5
-# Past this many candidates the exact search proves nothing, and Add/Del draws up a shortlist for it.
-_WIDEST = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,22 +115,22 @@ def select(problem: Problem, rules: Rules, runner: Runner, evidence: Evidence | 
         )
 
     plan = Plan(largest, rules.budget, patience=rules.patience, thorough=rules.max_terms is not None)
-    if rules.method == "add-del" or counted.sum() > _WIDEST:
-        exact = rules.method != "add-del"
-        outcome, path = search_successively(problem, families, judge, plan, runner, rules.deletion, exact)
+    path: tuple[Move, ...] = ()
+    if rules.walk_steps and rules.method != "add-del" and is_enumerable(problem, families, largest):
+        groups, work = weigh_all(problem, families, judge, largest)
+        groups = nonempty(groups)
+        outcome = Outcome([Leaders(each.rss[: plan.top], each.models[: plan.top]) for each in groups], work, largest, 0)
     else:
-        outcome, path = semi_comprehensive_search(problem, families, judge, plan, runner), ()
-    timed_out, proved = runner.expired and outcome.proved_size < largest, outcome.proved_size
-    if rules.walk_steps and not path and is_enumerable(families, largest):
-        listed = [models for family in families for models in every_model(family, largest)]
-        groups = nonempty([score_models(problem, constraints, judge, models) for models in listed])
-        timed_out, proved = False, largest
-    else:
+        if rules.method == "add-del" or counted.sum() > WIDEST_EXACT:
+            exact = rules.method != "add-del"
+            outcome, path = search_successively(problem, families, judge, plan, runner, rules.deletion, exact)
+        else:
+            outcome = semi_comprehensive_search(problem, families, judge, plan, runner)
         groups = nonempty([score_models(problem, constraints, judge, leaders.models) for leaders in outcome.leaders])
         if rules.walk_steps and free.any():
-            groups += sample_unlisted(
-                problem, constraints, np.flatnonzero(free), judge, groups, largest, rules.walk_steps
-            )
+            movable = np.flatnonzero(free)
+            groups += sample_unlisted(problem, constraints, movable, judge, groups, largest, rules.walk_steps, runner)
+    timed_out, proved = runner.expired and outcome.proved_size < largest, outcome.proved_size
     posterior = summarise(problem, groups, rules.complexity)
     if path:
         path = ending_at(problem, judge, required, path, posterior.ranking[0].columns)

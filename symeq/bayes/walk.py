@@ -7,21 +7,24 @@ from the whole list means that no walk has to cross from one mode to another.
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-import scipy
 
 from symeq.arrays import Flags, Floats, Ints
 from symeq.bayes.prior import PosteriorScore
 from symeq.jit import kernel
+from symeq.parallel import Runner
 from symeq.search.problem import Model, Problem
-from symeq.search.space import Constraints, Space, resolved_rss
+from symeq.search.space import Constraints, Space, batches, resolved_rss
 
 # How far above the largest listed size a walk may go.
 _EXTRA_SIZES = 12
 # Multiply-adds allowed, which shortens the walk where each step measures a large model.
 _WORK = 6e8
 _FEWEST_STEPS = 500
+# The walk may end after each such stretch, if it has spent less than this share of its steps on unlisted models.
+_STRETCH, _SETTLED = 2000, 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +57,15 @@ def _walk(
     visited: Ints,
     visited_rss: Floats,
     stays: Floats,
-) -> int:
-    """Fill in the unlisted models visited and the steps spent on each. Returns the number of walks.
+    state: tuple[int, int, bool, float],
+) -> tuple[int, int, bool, float]:
+    """Fill in the unlisted models visited and the steps spent on each. Takes and returns the state.
 
+    That is the counts of walks and visits, whether `model` is unlisted, and its target.
     A model is a row whose last entry is its size. The target is lines[intercept, size] · (1, log rss)
     plus its columns' `by_column`.
     """
-    largest, walks, visits, away, target = len(model) - 1, 0, 0, False, 0.0
+    largest, (walks, visits, away, target) = len(model) - 1, state
     for step in range(len(draws)):
         if not away:
             for place in range(largest + 1):
@@ -106,7 +111,7 @@ def _walk(
                     visits += 1
         if away:
             stays[visits - 1] += 1
-    return walks
+    return walks, visits, away, target
 
 
 def _tangents(judge: PosteriorScore, listed: list[Scored], required: Model, largest: int) -> Floats:
@@ -139,6 +144,7 @@ def sample_unlisted(
     listed: list[Scored],
     largest: int,
     steps: int,
+    runner: Runner,
 ) -> list[Scored]:
     """Unlisted models, whose `log_mass` together estimates that of all unlisted models."""
     largest = min(largest, max(group.models.shape[1] for group in listed) + _EXTRA_SIZES)
@@ -158,15 +164,16 @@ def sample_unlisted(
     rows = np.concatenate([as_rows(group.models) for group in listed])
     listed_keys = np.concatenate([np.bitwise_xor.reduce(keys[group.models], axis=1) for group in listed])
     listed_targets = np.concatenate([targets(group.models, group.rss) for group in listed])
-    listed_mass = scipy.special.logsumexp(listed_targets)
+    listed_mass = np.logaddexp.reduce(listed_targets)
     chances = np.exp(listed_targets - listed_mass)
-    typical = rows[np.argmax(chances), -1] + 2
+    typical = int(rows[np.argmax(chances), -1]) + 2
     steps = int(min(steps, max(_WORK / (typical**2 * problem.height), _FEWEST_STEPS)))
     visited, visited_rss, stays = np.zeros((steps, largest + 1), np.int64), np.zeros(steps), np.zeros(steps)
-    walks = _walk(
+    walk = partial(
+        _walk,
         Space.of(problem, constraints, largest),
         movable,
-        np.isin(np.arange(problem.terms), movable),
+        np.bincount(movable, minlength=problem.terms) > 0,
         judge.prior.by_column,
         lines,
         -1 if judge.intercept is None else judge.intercept,
@@ -174,14 +181,13 @@ def sample_unlisted(
         listed_keys,
         rows,
         listed_targets,
-        generator.choice(len(rows), steps, p=chances / chances.sum()),
-        generator.random((steps, 4)),
-        np.zeros(largest + 1, np.int64),
-        np.zeros(largest + 1, np.int64),
-        visited,
-        visited_rss,
-        stays,
     )
+    starts, draws = generator.choice(len(rows), steps, p=chances / chances.sum()), generator.random((steps, 4))
+    (model, trial), state = np.zeros((2, largest + 1), np.int64), (0, 0, False, 0.0)
+    for part in batches(steps, typical**2 * problem.height, _STRETCH):
+        state = walk(starts[part], draws[part], model, trial, visited, visited_rss, stays, state)
+        if runner.expired or (part.stop >= _STRETCH and stays.sum() < _SETTLED * part.stop):
+            break
     groups = []
     for size in np.unique(visited[stays > 0, -1]):
         picks = (stays > 0) & (visited[:, -1] == size)
@@ -189,6 +195,6 @@ def sample_unlisted(
         _, first, which = np.unique(np.bitwise_xor.reduce(keys[models], axis=1), True, True)
         models, rss = models[first], visited_rss[picks][first]
         scores = judge.score(models, rss)
-        shares = np.log(np.bincount(which, stays[picks]) / walks)
+        shares = np.log(np.bincount(which, stays[picks]) / state[0])
         groups.append(Scored(models, rss, scores, listed_mass + shares + scores - targets(models, rss)))
     return groups

@@ -10,6 +10,7 @@ import scipy
 import sympy
 
 from symeq.arrays import Floats, Ints
+from symeq.learn.expansions import simpler_curve
 from symeq.learn.noise import NoiseModel, whitened
 from symeq.learn.regression import Regression
 from symeq.options import listing
@@ -27,6 +28,8 @@ _WEAKEST_CORRELATION = 0.1
 _NEIGHBOUR_ROWS, _NEIGHBOUR_VARIABLES = 3000, 8
 _VARIABLES_TESTED = 50
 _FEWEST_ROWS = 8
+# With more rows, a misfit that matters shows as a pattern.
+_MOST_ROWS_FOR_CURVES = 2000
 _MOST_OUTLIERS = 10
 # How far from the model fitted without it a row must lie, in standard errors, to be named.
 _OUTLYING = 6.0
@@ -35,19 +38,17 @@ _IDENTITIES_NAMED = 3
 
 def _pair_correlation(scores: Floats, first: Ints, second: Ints) -> tuple[float, float]:
     """The correlation within distinct pairs of rows, and its size in standard errors."""
-    pairs = np.unique(np.minimum(first, second) * len(scores) + np.maximum(first, second))
-    first, second = np.divmod(pairs, len(scores))
-    products = (scores[first] * scores[second])[first != second]
+    products = scores[first] * scores[second]
     return float(products.mean()), float(products.mean()) * math.sqrt(len(products))
 
 
 def has_pattern(values: Floats, residuals: Floats) -> bool:
     """Whether rows with similar inputs have similar residuals, overall or along any one variable."""
     stride = -(-len(residuals) // _NEIGHBOUR_ROWS)
-    values, residuals = values[:, ::stride], residuals[::stride]
+    values, residuals = values[:_VARIABLES_TESTED, ::stride], residuals[::stride]
     # Copies of a row agree with each other whatever the model.
     if len(np.unique(residuals)) < len(residuals):
-        firsts = np.sort(np.unique(np.vstack([values[:_VARIABLES_TESTED], residuals]), axis=1, return_index=True)[1])
+        firsts = np.sort(np.unique(np.vstack([values, residuals]), axis=1, return_index=True)[1])
         values, residuals = values[:, firsts], residuals[firsts]
     values = values[values.max(axis=1) > values.min(axis=1)]
     if len(residuals) < _FEWEST_ROWS or not len(values) or np.ptp(residuals) == 0:
@@ -59,12 +60,14 @@ def has_pattern(values: Floats, residuals: Floats) -> bool:
     shuffle = np.random.default_rng(0).permutation(len(scores))
     values, scores = values[:, shuffle], scores[shuffle]
     orders = np.argsort(values, axis=1, kind="stable")
-    tests = [_pair_correlation(scores, np.r_[o[:-1], o[:-2]], np.r_[o[1:], o[2:]]) for o in orders[:_VARIABLES_TESTED]]
+    tests = [_pair_correlation(scores, np.append(o[:-1], o[:-2]), np.append(o[1:], o[2:])) for o in orders]
     if 1 < len(values) <= _NEIGHBOUR_VARIABLES:
         # Equal values must stay together, as on a grid of settings.
         points = np.array([np.searchsorted(own[order], own) for own, order in zip(values, orders, strict=True)]).T
         nearest = scipy.spatial.KDTree(points).query(points, k=4)[1]
-        tests.append(_pair_correlation(scores, np.arange(len(scores)).repeat(4), nearest.ravel()))
+        own, near = np.arange(len(scores)).repeat(4), nearest.ravel()
+        pairs = np.unique((np.minimum(own, near) * len(scores) + np.maximum(own, near))[own != near])
+        tests.append(_pair_correlation(scores, *np.divmod(pairs, len(scores))))
     return any(size > _PATTERN and correlation > _WEAKEST_CORRELATION for correlation, size in tests)
 
 
@@ -77,16 +80,29 @@ def misfit(regression: Regression, design: Design, coefficients: Floats, sample:
             f"No model in the basis fits within the error bars: χ² is {chi_squared:.4g} on {freedom:,} degrees of "
             "freedom. Add terms to the basis, or pass weights=1/sigma**2 if the error bars are only relative."
         ]
+    if winner.rss <= EXACT_RSS:
+        return []
     matrix, response = whitened(design, regression.noise, sample)
     residuals = response - coefficients @ matrix
     # Among many variables no rows are near each other, so the equation's own are also looked at alone.
-    used = [any(term.has(symbol) for term in design.terms) for symbol in design.symbols]
-    views = [sample.values] if all(used) or sum(used) < 2 else [sample.values, sample.values[used]]
-    if winner.rss > EXACT_RSS and any(has_pattern(values, residuals) for values in views):
+    needed = sympy.Tuple(*design.terms).free_symbols
+    used = [symbol in needed for symbol in design.symbols]
+    is_seen = all(used) or (len(needed) < 2 and not any(used[_VARIABLES_TESTED:]))
+    if any(has_pattern(values, residuals) for values in [sample.values, *([] if is_seen else [sample.values[used]])]):
+        if regression.selection.timed_out:
+            return ["The search ran out of time, and the residuals still follow a pattern. Raise `time_limit`."]
         return [
             "No model in the basis fits: the residuals still follow a pattern, so the equation is an approximation "
             "and its probability and errors are too confident. Add other kinds of term to the basis."
         ]
+    is_chosen = not set(winner.columns) <= set(regression.rules.constraints.required)
+    if is_chosen and len(sample) == problem.rows <= _MOST_ROWS_FOR_CURVES:
+        curve = simpler_curve(design, regression.noise, regression.rules.known_noise, sample)
+        if curve is not None:
+            return [
+                f"No model in the basis fits as well as one with a curve like {curve}, so the equation is probably "
+                "an approximation, to be trusted only within the data. Try `discover`, or `fit_template`."
+            ]
     return []
 
 

@@ -68,18 +68,23 @@ class CorrelatedNoise(ConstantNoise, ABC):
         """The log determinant of `decorrelate`."""
 
 
+def decorrelated(noise: NoiseModel, block: Block, matrix: Floats) -> Floats:
+    """From scaled series of shape (series, rows), in place."""
+    if isinstance(noise, CorrelatedNoise):
+        for start in range(0, len(matrix), _SERIES_PER_STEP):
+            stop_if_abandoned()
+            series = matrix[start : start + _SERIES_PER_STEP]
+            with np.errstate(all="ignore"):  # Terms may be undefined.
+                series[:] = noise.decorrelate(block.positions, series)
+    return matrix
+
+
 def whitened_together(design: Design, noise: NoiseModel, block: Block) -> Floats:
     """(terms + 1, rows): the terms and then the response, in which the noise is independent and of one variance."""
     scales, both = noise.scales(block), np.empty((len(design.terms) + 1, len(block)))
     design.fill(block.values, scales, both)
     both[-1] = block.response * scales
-    if isinstance(noise, CorrelatedNoise):
-        for start in range(0, len(both), _SERIES_PER_STEP):
-            stop_if_abandoned()
-            series = both[start : start + _SERIES_PER_STEP]
-            with np.errstate(all="ignore"):  # Terms may be undefined.
-                series[:] = noise.decorrelate(block.positions, series)
-    return both
+    return decorrelated(noise, block, both)
 
 
 def whitened(design: Design, noise: NoiseModel, block: Block) -> tuple[Floats, Floats]:

@@ -14,7 +14,7 @@ from symeq.rows import Block, ColumnRows, PartitionRows, Rows, survey
 from symeq.tables import Table
 
 # Rows kept for estimating the noise and checking the residuals.
-_SAMPLE = 20_000
+_SAMPLE, _SAMPLE_CELLS = 20_000, 30_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Observations:
         names = [symbol.name for symbol in symbols]
         held = ColumnRows.of(table, names, (name, response), sigma, weights)
         rows: Rows = PartitionRows.of(table, names, name, sigma, weights) if lazy else held
-        count, sample = survey(rows, _SAMPLE)
+        count, sample = survey(rows, min(_SAMPLE, _SAMPLE_CELLS // max(len(names), 1)))
         if count < 2:
             blanks = held.blanks()
             cause = f" The others have blanks, most of all in {blanks}." if blanks else ""

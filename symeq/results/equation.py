@@ -35,6 +35,10 @@ from symeq.terms.functions import Formula
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+# A confidence band weighs each rival by this power of its probability. The prior expects terms of like strength, so
+# it makes too little of a term near the noise, whose omission biases the mean by more than its standard error.
+_TEMPERING = 0.6
+
 storable("rival")(Rival)
 storable("noise")(Noise)
 storable("search report")(SearchReport)
@@ -116,7 +120,8 @@ class Equation(Result):
             average: Whether to count the doubt about the terms, by mixing the models of `ranking`.
             sigma, weights: Those of the new rows, needed if the fit was given them.
         """
-        return predictions.interval(self, X, level, mean, average, sigma, weights)
+        is_tempered = mean and average and self.settings.get("family") == "gaussian"
+        return predictions.interval(self._tempered if is_tempered else self, X, level, mean, average, sigma, weights)
 
     def lambdify(self) -> Formula:
         """A numpy function with one argument for each of `symbols`."""
@@ -201,6 +206,11 @@ class Equation(Result):
     @cached_property
     def _shortest(self) -> Parametrised:
         return simplified(self._form)
+
+    @cached_property
+    def _tempered(self) -> Self:
+        ranking = tuple(replace(rival, probability=rival.probability**_TEMPERING) for rival in self.ranking)
+        return replace(self, probability=self.probability**_TEMPERING, ranking=ranking)
 
     def _as_rival(self, rival: Rival) -> Self:
         freedom = self.degrees_of_freedom - len(self.exact) + len(self.terms) - len(rival.terms)

@@ -26,7 +26,7 @@ _FAR_SHARE = 0.1
 # Elimination keeps as many terms as give this many subsets per unit of budget, trusting bounds for the rest.
 _SUBSETS_PER_WORK = 20
 # Past this many candidates, one node of the exact search outgrows the budget.
-_WIDEST_EXACT = 1000
+WIDEST_EXACT = 1000
 # Multiply-adds for growing the leaders of one size. Large problems grow fewer of them.
 _GUESS_WORK = 1e7
 _SMALLEST_RSS = 1e-32
@@ -163,7 +163,7 @@ class _Search:
         return lineage.ceilings[size] > self.best_score - WINDOW
 
     def delete_backwards(self, lineage: _Lineage) -> None:
-        too_wide = self.problem.rows <= self.problem.terms + 1 or len(lineage.candidates) > _WIDEST_EXACT
+        too_wide = self.problem.rows <= self.problem.terms + 1 or len(lineage.candidates) > WIDEST_EXACT
         if too_wide or self.runner.expired:
             return
         order = np.concatenate(
@@ -182,7 +182,7 @@ class _Search:
                 self.rescore(lineage, range(lineage.sizes.start, size + 1))
 
     def solve(self, lineage: _Lineage, size: int, candidates: Ints, budget: float) -> bool:
-        if len(candidates) > _WIDEST_EXACT and size > len(lineage.required) + 1:
+        if len(candidates) > WIDEST_EXACT and size > len(lineage.required) + 1:
             return False
         cap = math.inf
         if size - len(lineage.required) >= SCREENED_LEVELS:

@@ -20,7 +20,7 @@ _EXACT = 32 * EPSILON
 # More than a unit response can leave.
 _ANY_RSS = 2.0
 # Multiply-adds per kernel call, so that Ctrl-C is heard between them.
-_CALL_WORK = 2e8
+_CALL_WORK = 1e8
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,9 +172,9 @@ def offer(space: Space, leaders: Leaders, model: Ints) -> None:
         models[rank, place] = trial[place]
 
 
-def batches(count: int, work: float) -> Iterator[slice]:
-    """Cuts `count` items of this many multiply-adds each into kernel calls."""
-    step = int(_CALL_WORK / (work + 1)) + 1
+def batches(count: int, work: float, most: float = math.inf) -> Iterator[slice]:
+    """Cuts `count` items of this many multiply-adds each into kernel calls, of up to `most` items."""
+    step = int(min(_CALL_WORK / (work + 1) + 1, most))
     return (slice(start, start + step) for start in range(0, count, step))
 
 
