@@ -22,4 +22,4 @@ def kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Mark a function that only kernels call. It needs no Python wrapper, so it compiles sooner."""
-    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return register_jitable(**_OPTIONS)(function)

@@ -17,13 +17,20 @@ from symeq.options import listing, name_of
 MOST_VARIABLES = 20_000
 
 
-def as_matrix(values: Any, name: str) -> Floats:
-    """A finite 2-D array with at least one row."""
+def as_matrix(values: Any, name: str, spare: int = 0) -> Floats:
+    """A finite 2-D array with at least one row, and `spare` columns of zeros after its own."""
     table = Table.read(values, prefix=f"{name} column ")
-    matrix = np.column_stack([as_floats(table.numbers(column), column) for column in table.names])
-    if np.isnan(matrix).any():
-        raise InputError(f"{name!r} holds blanks (NaN). Remove those rows.")
+    matrix = np.zeros((table.length, len(table.names) + spare), order="F")
+    for place, column in enumerate(table.names):
+        matrix[:, place] = as_floats(table.numbers(column), column)
+        if np.isnan(matrix[:, place]).any():
+            raise InputError(f"{name!r} holds blanks (NaN). Remove those rows.")
     return matrix
+
+
+def _check_width(count: int) -> None:
+    if not 0 < count <= MOST_VARIABLES:
+        raise InputError(f"The data has {count:,} columns. It needs from 1 to {MOST_VARIABLES:,}, one per variable.")
 
 
 def _is_single(value: Any) -> bool:
@@ -40,7 +47,10 @@ def _split_array(values: Any) -> list[Any]:
             "The data must be an array of shape (rows, columns), a dict of columns or a data frame, "
             f"not {type(values).__name__}" + (f" of shape {array.shape}." if array.ndim else ".")
         )
-    return [array] if array.ndim == 1 else list(array.T)
+    if array.ndim == 1:
+        return [array]
+    _check_width(array.shape[1])
+    return list(array.T)
 
 
 def _split(data: Any) -> tuple[list[Any] | None, list[Any]]:
@@ -60,6 +70,7 @@ def _split(data: Any) -> tuple[list[Any] | None, list[Any]]:
     if isinstance(native, narwhals.LazyFrame):
         raise InputError("This call needs the data in memory. Collect or compute the lazy frame first.")
     if isinstance(native, narwhals.DataFrame):
+        _check_width(len(native.columns))
         unnamed = list(native.columns) == list(range(len(native.columns)))
         return None if unnamed else list(native.columns), [series.to_native() for series in native.iter_columns()]
     return None, _split_array(data)
@@ -91,10 +102,7 @@ class Table:
     def read(cls, data: Any, names: Sequence[Any] | None = None, prefix: str = "x") -> "Table":
         """From an array, a dict of columns, or a pandas or polars frame. `names` names an array's columns."""
         own, columns = _split(data)
-        if not 0 < len(columns) <= MOST_VARIABLES:
-            raise InputError(
-                f"The data has {len(columns):,} columns. It needs from 1 to {MOST_VARIABLES:,}, one per variable."
-            )
+        _check_width(len(columns))
         if names is not None:
             names = [names] if isinstance(names, str | sympy.Symbol) else list(names)
             if len(names) != len(columns):

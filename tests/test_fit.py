@@ -140,11 +140,18 @@ def test_the_report_says_whether_the_search_was_complete():
     assert wide.work > 0
 
 
-@pytest.mark.filterwarnings("ignore:No model in the basis fits")
+@pytest.mark.filterwarnings("ignore:The search ran out of time")
 def test_the_time_limit_returns_a_result_marked_incomplete():
     case = random_polynomial(0)
     search = symeq.fit(case.X, case.y, time_limit=1e-9).search
     assert (search.complete, search.stopped_by) == (False, "time limit")
+
+
+@pytest.mark.filterwarnings("ignore::symeq.SymeqWarning")
+def test_a_fit_is_incomplete_if_time_ran_out_before_the_noise_was_chosen():
+    x = np.geomspace(0.1, 100, 200)
+    y = (1 + x**3) * (1 + 0.05 * np.random.default_rng(0).normal(size=200))
+    assert symeq.fit(x, y, time_limit=1e-9).search.stopped_by == "time limit"
 
 
 def test_the_result_is_consistent_and_immutable():

@@ -140,3 +140,11 @@ def test_compression_keeps_the_inner_products(monkeypatch, rows, columns):
     assert factor.shape == (min(rows, columns), columns)
     assert factor.T @ factor == pytest.approx(matrix.T @ matrix, abs=1e-10)
     assert rows < columns or not np.tril(factor, -1).any()
+
+
+def test_a_search_that_runs_late_stops_inside_its_kernel():
+    K, y = random_problem(0, 1500, 1500, 1, 1)
+    problem, leaders = Problem.from_factor(np.column_stack([K, y]), 1500), Leaders.empty(1, 8)
+    effort = search_size(problem, Constraints(), np.arange(1500), leaders, Runner.within(0.05))
+    assert not effort.complete
+    assert not len(leaders.found().rss)

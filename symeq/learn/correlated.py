@@ -97,6 +97,5 @@ def regress_in_time(data: Observations, design: Design, rules: Rules, runner: Ru
         runs.append(latest)
     if runner.expired:
         # A search cut short may have found less than the one before it, and the noise is not settled.
-        best = max(runs, key=lambda run: run.log_mass, default=latest)
-        return replace(best, selection=replace(best.selection, proved_size=0, timed_out=True))
+        return max(runs, key=lambda run: run.log_mass, default=latest).cut_short()
     return latest

@@ -27,10 +27,12 @@ def _series(terms: Sequence[sympy.Expr]) -> list[tuple[sympy.Symbol, sympy.Expr,
     """(variable, cofactor, places) for terms that differ only in a power of the variable, the longest first."""
     groups: dict[tuple[sympy.Symbol, sympy.Expr], list[int]] = {}
     for place, term in enumerate(terms):
-        for factor in sympy.Mul.make_args(term):
+        factors = sympy.Mul.make_args(term)
+        for factor in factors:
             base, exponent = factor.as_base_exp()
             if base.is_Symbol and exponent.is_Number:
-                groups.setdefault((base, term / factor), []).append(place)
+                cofactor = sympy.Mul(*(other for other in factors if other != factor))
+                groups.setdefault((base, cofactor), []).append(place)
     return sorted(((*key, places) for key, places in groups.items() if len(places) > 1), key=lambda s: -len(s[2]))
 
 

@@ -88,7 +88,7 @@ def compress_rows(rows: Rows, design: Design, noise: NoiseModel) -> Compressed:
         raise InputError(
             f"The response is too large or too small to square (beyond {LARGEST_VALUE:g}). Change its unit."
         )
-    factor = np.where(undefined, 0.0, factor)
+    factor = np.where(undefined, 0.0, factor) if undefined.any() else factor
     return Compressed(Problem.from_factor(factor, count), log_jacobian, undefined[:-1])
 
 

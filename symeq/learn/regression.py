@@ -43,6 +43,10 @@ class Regression:
     def log_mass(self) -> float:
         return self.selection.posterior.log_mass + self.compressed.log_jacobian
 
+    def cut_short(self) -> "Regression":
+        """Marked incomplete, since time ran out before the noise was settled."""
+        return replace(self, selection=replace(self.selection, proved_size=0, timed_out=True))
+
     def columns(self, candidate: Candidate) -> Model:
         """The candidate's columns, with any required ones that the search left out as dependent."""
         return tuple(sorted({*candidate.columns, *self.rules.constraints.required}))
@@ -63,10 +67,8 @@ def regress(rows: Rows, sample: Block, design: Design, noise: str, rules: Rules,
     comparable = rules.criterion in ("evidence", "aic", "bic") and not rules.known_noise
     if noise == "constant" or (noise == "auto" and (not comparable or constant.winner.rss < EXACT_RSS)):
         return constant
-    latest = constant
+    latest, is_late = constant, False
     for _ in range(_NOISE_ROUNDS):
-        if runner.expired and (noise == "auto" or latest is not constant):
-            break
         terms = latest.columns(latest.winner)
         if latest.compressed.undefined[list(terms)].any():
             break
@@ -74,7 +76,11 @@ def regress(rows: Rows, sample: Block, design: Design, noise: str, rules: Rules,
         doubtful = gain < (-len(sample) if len(sample) < _FEW_ROWS and len(terms) > 1 else 1.0)
         if model is None or (noise == "auto" and latest is constant and doubtful):
             break
+        if is_late := runner.expired and (noise == "auto" or latest is not constant):
+            break
         previous, latest = latest, Regression.run(rows, design, model, rules, runner)
         if latest.winner.columns == previous.winner.columns:
             break
-    return latest if noise == "proportional" or latest is constant else _weigh(constant, latest)
+    best = latest if noise == "proportional" or latest is constant else _weigh(constant, latest)
+    is_late = is_late or (noise == "auto" and any(each.selection.timed_out for each in (constant, latest)))
+    return best.cut_short() if is_late and not best.selection.timed_out else best

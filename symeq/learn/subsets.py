@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from symeq.arrays import LARGEST_VALUE
 from symeq.errors import InputError
 from symeq.options import check_count
 from symeq.parallel import Runner, serial_blas
@@ -41,12 +42,15 @@ def best_subsets(
     check_count("top", top)
     if top > _MOST_LISTED:
         raise InputError(f"`top` is {top:,}, and the limit is {_MOST_LISTED:,}.")
-    matrix, response = as_matrix(K, "K"), as_matrix(y, "y")
-    if response.shape != (len(matrix), 1):
-        raise InputError(f"y must hold one value for each of K's {len(matrix):,} rows, but its shape is {np.shape(y)}.")
+    both, response = as_matrix(K, "K", spare=1), as_matrix(y, "y")
+    if response.shape != (len(both), 1):
+        raise InputError(f"y must hold one value for each of K's {len(both):,} rows, but its shape is {np.shape(y)}.")
+    both[:, -1:] = response
     with serial_blas():
-        problem = Problem.from_factor(np.column_stack([matrix, response]), len(matrix))
-        found = best_of_each_size(problem, min(max_terms, *matrix.shape), top, Runner(executor))
+        problem = Problem.from_factor(both, len(both))
+        if not 1 / LARGEST_VALUE < problem.scales[-1] < LARGEST_VALUE:
+            raise InputError(f"y is too large or too small to square (beyond {LARGEST_VALUE:g}). Change its unit.")
+        found = best_of_each_size(problem, min(max_terms, problem.rows, problem.terms), top, Runner(executor))
     unit = problem.scales[-1] ** 2
     return {
         size: list(zip(map(tuple, leaders.models.tolist()), (leaders.rss * unit).tolist(), strict=True))

@@ -33,7 +33,7 @@ def _lapack(name: str, *arguments: Floats | int | bytes) -> None:
 
 
 def absorb(triangle: Floats, rows: Floats) -> Floats:
-    """The upper triangular factor of a square `triangle` and more rows. May spoil both."""
+    """The upper triangular factor of a square `triangle` and more rows. May spoil `triangle`."""
     width = rows.shape[1]
     if triangle.shape != (width, width):
         raise ValueError(f"A triangle of shape {triangle.shape} cannot take rows of {width} columns.")
@@ -42,7 +42,7 @@ def absorb(triangle: Floats, rows: Floats) -> Floats:
     panel = max(_CALL_WORK // (2 * TILE * max(width, 1) * block), 1) * block
     mirrors, work = np.empty(block * width), np.empty(block * width)
     for first in range(0, len(rows), TILE):
-        tile = np.require(rows[first : first + TILE], np.float64, ["F", "W"])
+        tile = np.array(rows[first : first + TILE], np.float64, order="F")
         height = len(tile)
         for start in range(0, width, panel):
             stop_if_abandoned()
@@ -57,11 +57,11 @@ def absorb(triangle: Floats, rows: Floats) -> Floats:
 
 
 def compress(block: Floats) -> Floats:
-    """A matrix with the same inner products of columns: a triangle, or `block` if it is wide. May spoil `block`."""
+    """A matrix with the same inner products of columns: a triangle, or `block` if it is wide."""
     rows, columns = block.shape
     return block if rows < columns else absorb(np.zeros((columns, columns), order="F"), block)
 
 
 def merge(factor: Floats, rows: Floats) -> Floats:
-    """What `compress` gave, with more rows. May spoil both."""
+    """What `compress` gave, with more rows. May spoil `factor`."""
     return absorb(factor, rows) if len(factor) == factor.shape[1] else compress(np.vstack([factor, rows]))

@@ -10,44 +10,44 @@ from symeq.search.dependence import independent_columns
 from symeq.search.lanes import lane_matrix
 from symeq.search.orthogonal import DEPENDENT, copy_row, dot, project_out
 from symeq.search.problem import Model, Problem
-from symeq.search.space import Constraints, Leaders, Space, batches, entry_limit, offer, offer_all
+from symeq.search.space import Constraints, Leaders, Space, batches, offer_all
 
 # The gain of a column is a difference of near-equal numbers when it fits almost exactly.
 _CANCELLATION = 1e-12
 # Swaps nearly always settle within three rounds.
 _SWAP_ROUNDS = 12
-# More swaps are measured than the list can hold, since constraints may reject some.
-_SWAPS_PER_PLACE = 3
+# More moves are offered than the list can hold, since constraints may reject some.
+_OFFERS_PER_PLACE = 3
+# In multiply-adds for each model sorted.
+_SORTING_PRICE = 200
 # Candidates are projected in batches of about this many entries, which stay in the second-level cache.
 _BATCH_CELLS = 50_000
 
 
 @kernel
-def _offer_additions(
-    space: Space, leaders: Leaders, parents: Ints, candidates: Ints, work: Floats, spill: Floats, model: Ints
+def _screen_additions(
+    columns: Floats, height: int, parents: Ints, candidates: Ints, work: Floats, spill: Floats, floors: Floats
 ) -> None:
-    depth, height = parents.shape[1], space.height
+    """floors[parent, candidate] becomes a lower bound on their rss together, unless they are dependent."""
+    depth = parents.shape[1]
     batch = len(work) - depth - 1
     for parent in range(len(parents)):
         for first in range(0, len(candidates), batch):
             count = batch if first + batch < len(candidates) else len(candidates) - first
             target = depth + count
             for place in range(target + 1):
-                column = len(space.columns) - 1
-                if place < depth:
-                    column = model[place] = parents[parent, place]
-                elif place < target:
-                    column = candidates[first + place - depth]
-                copy_row(space.columns, column, work, place, height)
+                column = len(columns) - 1
+                if place < target:
+                    column = parents[parent, place] if place < depth else candidates[first + place - depth]
+                copy_row(columns, column, work, place, height)
             if not project_out(work, depth, target + 1, height, spill):
                 break
             rss = dot(work, target, target, height) * (1 - _CANCELLATION)
             for place in range(count):
                 square = dot(work, depth + place, depth + place, height)
                 overlap = dot(work, depth + place, target, height)
-                if square > DEPENDENT * DEPENDENT and rss - overlap * overlap / square < entry_limit(leaders):
-                    model[depth] = candidates[first + place]
-                    offer(space, leaders, model)
+                if square > DEPENDENT * DEPENDENT:
+                    floors[parent, first + place] = rss - overlap * overlap / square
 
 
 def single_moves(problem: Problem, model: Ints, entering: Ints) -> Floats:
@@ -89,7 +89,6 @@ class Neighbours:
         self._required = np.zeros(problem.terms, np.bool_)
         self._required[list(constraints.required)] = True
         self._space = Space.of(problem, constraints, largest)
-        self._model = np.zeros(largest, np.int64)
         self._swapped: set[bytes] = set()
         self._shrunk: set[bytes] = set()
 
@@ -102,8 +101,19 @@ class Neighbours:
         size, height = parents.shape[1] + 1, self._problem.height
         rows = size + min(max(_BATCH_CELLS // height, 4 * size), len(candidates) + 1)
         work, spill = lane_matrix(rows, height), lane_matrix(size, rows)
-        for part in batches(len(parents), len(candidates) * size * (height + len(leaders.rss))):
-            _offer_additions(self._space, leaders, parents[part], candidates, work, spill, self._model)
+        for part in batches(len(parents), len(candidates) * size * (height + _SORTING_PRICE)):
+            table = np.full((len(parents[part]), len(candidates)), np.inf)
+            _screen_additions(self._problem.columns, height, parents[part], candidates, work, spill, table)
+            floors = table.ravel()
+            order = np.flatnonzero(floors < leaders.rss[-1])
+            # The best first, so that the list fills with models that stay and the rest need not be measured.
+            order = order[np.argsort(floors[order], kind="stable")]
+            for step in batches(len(order), 0, _OFFERS_PER_PLACE * len(leaders.rss)):
+                if not floors[order[step.start]] < leaders.rss[-1]:
+                    break
+                parent, added = np.divmod(order[step], len(candidates))
+                models = np.column_stack([parents[part][parent], candidates[added]])
+                offer_all(self._space, leaders, models, floors[order[step]])
 
     def delete(self, leaders: Leaders, parent: Ints) -> None:
         """Offer the parent without each of its free columns in turn."""
@@ -126,7 +136,7 @@ class Neighbours:
             self._swapped.add(best.tobytes())
             rss = single_moves(self._problem, best, self._candidates)[:-1]
             leaving, entering = np.nonzero((rss < leaders.rss[-1]) & ~self._required[best, None])
-            order = np.argsort(rss[leaving, entering], kind="stable")[: _SWAPS_PER_PLACE * len(leaders.rss)]
+            order = np.argsort(rss[leaving, entering], kind="stable")[: _OFFERS_PER_PLACE * len(leaders.rss)]
             models = np.tile(best, (len(order), 1))
             models[np.arange(len(order)), leaving[order]] = self._candidates[entering[order]]
             offer_all(self._space, leaders, models, rss[leaving[order], entering[order]])

@@ -14,6 +14,8 @@ Model = tuple[int, ...]
 
 # A unit rss this small is rounding, which says nothing about the noise.
 EXACT_RSS = 1e-24
+# Columns scaled at a time, which keeps the copies small and lets Ctrl-C be heard.
+_SLAB = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +37,13 @@ class Problem:
     def from_factor(cls, factor: Floats, rows: int) -> "Problem":
         """From [K y], or any matrix with the same inner products of columns."""
         if len(factor) > factor.shape[1] or (len(factor) == factor.shape[1] and np.tril(factor, -1).any()):
-            factor = compress(np.array(factor, order="F"))
-        scales = norms(factor)
-        scales[scales == 0] = 1.0
-        columns = lane_matrix(factor.shape[1], len(factor))
-        columns[:, : len(factor)] = (factor / scales).T
+            factor = compress(factor)
+        scales, columns = np.empty(factor.shape[1]), lane_matrix(factor.shape[1], len(factor))
+        for start in range(0, len(scales), _SLAB):
+            part = slice(start, start + _SLAB)
+            lengths = norms(factor[:, part])
+            scales[part] = np.where(lengths == 0, 1.0, lengths)
+            columns[part, : len(factor)] = (factor[:, part] / scales[part]).T
         return cls(columns, len(factor), scales, rows)
 
     @property

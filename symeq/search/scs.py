@@ -23,6 +23,8 @@ WINDOW = 6.0
 _NEAR = 2
 # Larger sizes get this share of it: enough to finish the proof where bounds work.
 _FAR_SHARE = 0.1
+# Or this share, where terms enough to fit anything void the bounds and the subsets are too many to finish.
+_HOPELESS_SHARE = 0.01
 # Elimination keeps as many terms as give this many subsets per unit of budget, trusting bounds for the rest.
 _SUBSETS_PER_WORK = 20
 # Past this many candidates, one node of the exact search outgrows the budget.
@@ -214,6 +216,12 @@ class _Search:
             count -= 1
         return lineage.candidates[np.argsort(-rating, kind="stable")[:count]]
 
+    def far_budget(self) -> float:
+        lineage, budget = self.lineages[0], _FAR_SHARE * self.plan.budget
+        subsets = math.comb(len(lineage.candidates), min(len(lineage.sizes) - 1, len(lineage.candidates) // 2))
+        is_hopeless = self.problem.height <= self.problem.terms and subsets > _SUBSETS_PER_WORK * budget
+        return _HOPELESS_SHARE * self.plan.budget if is_hopeless else budget
+
     def run(self) -> Outcome:
         plan, first = self.plan, min(lineage.sizes.start for lineage in self.lineages)
         self.guess(first)
@@ -224,7 +232,7 @@ class _Search:
             if self.runner.expired or hopeless or size > max(self.best_size, first) + plan.patience:
                 break
             self.guess(size)
-        proved, eliminated, far_budget = first - 1, 0, _FAR_SHARE * plan.budget
+        proved, eliminated, far_budget = first - 1, 0, self.far_budget()
         for size in range(first, plan.largest + 1):
             near = plan.thorough or size <= max(self.best_size, first) + _NEAR
             proving = proved == size - 1

@@ -30,6 +30,11 @@ def as_term(value: Any) -> sympy.Expr:
     raise InputError(f"{value!r} is not a term. Give a sympy expression, a column's name, or 1 for the constant.")
 
 
+@lru_cache(maxsize=100_000)
+def _symbols_of(term: sympy.Expr) -> frozenset[sympy.Symbol]:
+    return frozenset(term.free_symbols)
+
+
 def _too_large(count: str) -> InputError:
     return InputError(
         f"This basis has {count} terms, and the limit is {MOST_TERMS:,}. Lower the degree or use fewer variables."
@@ -50,17 +55,21 @@ class Basis(Sequence[sympy.Expr]):
     __slots__ = ("terms",)
 
     def __init__(self, terms: Iterable[Any]) -> None:
+        self.terms: tuple[sympy.Expr, ...]
+        if isinstance(terms, Basis):
+            self.terms = terms.terms
+            return
         if isinstance(terms, str | sympy.Expr | numbers.Number):
             terms = [terms]
         given = list(itertools.islice(terms, MOST_TERMS + 1))
         if len(given) > MOST_TERMS:
             raise _too_large(f"over {MOST_TERMS:,}")
-        self.terms: tuple[sympy.Expr, ...] = tuple(dict.fromkeys(map(as_term, given)))
+        self.terms = tuple(dict.fromkeys(map(as_term, given)))
 
     @property
     def symbols(self) -> tuple[sympy.Symbol, ...]:
         """The symbols that the terms use, by name."""
-        return tuple(sorted(set().union(*(term.free_symbols for term in self.terms)), key=lambda s: s.name))
+        return tuple(sorted(set().union(*map(_symbols_of, self.terms)), key=lambda s: s.name))
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> sympy.Expr: ...
@@ -85,7 +94,8 @@ class Basis(Sequence[sympy.Expr]):
         return f"Basis({list(self.terms)})"
 
     def __add__(self, other: Any) -> "Basis":
-        return Basis(dict.fromkeys(self.terms + Basis(other).terms))
+        more = Basis(other)
+        return Basis(dict.fromkeys(self.terms + more.terms)) if more else self
 
     def __radd__(self, other: Any) -> "Basis":
         return Basis(other) + self
