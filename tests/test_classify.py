@@ -87,6 +87,14 @@ def test_separable_data_give_finite_coefficients(rows):
     assert (model.predict(X) == y).all()
 
 
+def test_many_rows_start_from_a_sample_that_may_lack_a_class():
+    X, y = draw([2 * a, 0, b], rows=20_000)
+    y[7] = 3
+    model = symeq.fit(X, y, basis=[1, a, b, c], family="multinomial")
+    assert model.terms == ((a,), (), (b,), (1,))
+    assert model.predict_proba(X)[:, 3].sum() == pytest.approx(1, rel=0.5)
+
+
 def test_pure_noise_gives_no_term():
     assert symeq.fit(*draw([0, 0]), basis=QUADRATIC, family="binomial").expr == 0
 

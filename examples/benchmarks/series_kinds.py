@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 import symeq
 
 # (period, periods to learn from, periods to forecast)
-SHORT = [(12, 4, 4), (4, 12, 6), (7, 10, 6), (12, 8, 4)]
+SHORT = [(12, 5, 4), (4, 12, 6), (7, 10, 6), (12, 8, 4)]
 LONG = [(1, 300, 100), (7, 100, 30), (12, 30, 10), (24, 60, 20)]
 SEEDS = range(100, 105)
 KINDS = ["seasonal", "trend", "growth", "level shifts", "wandering", "no season", "white", "counts", "sparse counts"]
@@ -88,7 +88,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", symeq.SymeqWarning)
     found = {kind: [trials(kind, SHORT), trials(kind, LONG)] for kind in KINDS}
     found["all"] = np.swapaxes(list(found.values()), 0, 1)
-    header = ["symeq / ridge", "4 to 12 periods", "Coverage", "30 to 300 periods", "Coverage"]
+    header = ["symeq / ridge", "5 to 12 periods", "Coverage", "30 to 300 periods", "Coverage"]
     print_table(header, [[kind, *cells(short), *cells(long)] for kind, (short, long) in found.items()])
     weekly = {kind: trials(kind, [(168, 26, 8)], SEEDS[:1]) for kind in ("seasonal", "wandering", "gaps")}
     rows = [[kind, *cells(each), f"{each[0][-1]:.0f}"] for kind, each in weekly.items()]

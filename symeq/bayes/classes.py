@@ -1,6 +1,7 @@
 """Choosing the terms of log-odds: the search proposes on the reweighted problem, the Laplace evidence decides."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,6 +26,8 @@ _MOST_SWEEPS = 20
 _PROGRESS = 1e-2
 # Two classes' coefficients within this many standard errors may be one.
 _ALIKE = 3.0
+# From four times this many rows, the climb starts where it ends on a sample of this size.
+_SAMPLE = 5000
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class Choice:
 
 class _Climb:
     def __init__(self, data: Labelled, rules: Rules, runner: Runner) -> None:
-        self.data, self.runner = data, runner
+        self.data, self.given_rules, self.runner = data, rules, runner
         self.rules = replace(rules, known_noise=True, budget=rules.budget * _BUDGET_SHARE)
         self.mode = find_mode(data, [()] * len(data.members))
         # Which columns are free, and so the prior, is the same for every equation and every reweighting.
@@ -89,12 +92,17 @@ class _Climb:
         signs = self.rules.constraints.signs
         if signs is not None and (mode.estimates()[0] * signs[list(sum(mode.models, ()))] < 0).any():
             return -math.inf
-        return mode.log_evidence + sum(float(self.prior(np.array([model], np.int64))[0]) for model in mode.models)
+        return mode.log_evidence + self.log_prior(mode.models)
 
-    def refit(self, equation: int, model: Model) -> Mode:
-        models = list(self.mode.models)
-        models[equation] = model
-        return find_mode(self.data, models, self.mode)
+    def log_prior(self, models: Sequence[Model]) -> float:
+        return sum(float(self.prior(np.array([model], np.int64))[0]) for model in models)
+
+    def challenger(self, models: Sequence[Model]) -> Mode:
+        """Fitted only as far as it may prove better than the present models."""
+        return find_mode(self.data, models, self.mode, aim=self.best - self.log_prior(models))
+
+    def swapped(self, equation: int, model: Model) -> list[Model]:
+        return [model if at == equation else own for at, own in enumerate(self.mode.models)]
 
     def accept(self, mode: Mode) -> bool:
         """Move there if it is better."""
@@ -121,11 +129,15 @@ class _Climb:
         ]
 
     def improve(self, equation: int) -> bool:
-        # Several equations take many turns to settle, so the exact search waits for the last.
-        method = "add-del" if len(self.data.members) > 1 else self.rules.method
-        problem, selection = self.search(equation, replace(self.rules, walk_steps=0, method=method), self.runner)
-        models = self.proposals(equation, problem, selection, _PROPOSALS)
-        return sum(self.accept(self.refit(equation, model)) for model in models if not self.runner.expired) > 0
+        rules = replace(self.rules, walk_steps=0)
+        if len(self.data.members) > 1:
+            # They take many turns to settle, so the exact search waits for the last. One that grew at once would
+            # take terms only to stand in for those that the others still lack.
+            most = min(2 * len(self.mode.models[equation]) + 2, self.largest)
+            rules = replace(rules, method="add-del", max_terms=most)
+        models = self.proposals(equation, *self.search(equation, rules, self.runner), _PROPOSALS)
+        trials = (self.challenger(self.swapped(equation, model)) for model in models if not self.runner.expired)
+        return sum(map(self.accept, trials)) > 0
 
     def shift(self, column: int) -> bool:
         """Adding a term to every class changes no probability. Try the amount that cancels it in the most."""
@@ -148,7 +160,12 @@ class _Climb:
             self.is_allowed(model) and (not model or rank(units[:, model], 1e-12) == len(model)) for model in shifted
         ):
             return False
-        return self.accept(find_mode(self.data, shifted, self.mode))
+        return self.accept(self.challenger(shifted))
+
+    def start_from_sample(self) -> None:
+        rehearsal = _Climb(self.data.sample(_SAMPLE), self.given_rules, self.runner)
+        rehearsal.run()
+        self.accept(find_mode(self.data, rehearsal.mode.models))
 
     def run(self) -> None:
         for _ in range(_MOST_SWEEPS):
@@ -176,7 +193,7 @@ class _Climb:
         for model in self.proposals(equation, problem, selection, _RIVALS):
             if self.runner.expired:
                 break
-            if self.accept(mode := self.refit(equation, model)):
+            if self.accept(mode := find_mode(self.data, self.swapped(equation, model), self.mode)):
                 return None
             refits.append(self._summary(equation, mode))
         refits[1:] = sorted((each for each in refits[1:] if each.score > -math.inf), key=lambda each: -each.score)
@@ -210,11 +227,11 @@ def _normalise(problem: Problem, refits: list[Refit], selection: Selection) -> t
 def select_log_odds(data: Labelled, rules: Rules, runner: Runner) -> list[Choice]:
     """One choice for each equation. Its first model's score is minus infinity if no model keeps the signs."""
     climb = _Climb(data, rules, runner)
+    if len(data.counts) >= 4 * _SAMPLE:
+        climb.start_from_sample()
     while True:
         climb.run()
         climb.mode = find_mode(data, climb.mode.models, climb.mode, tolerance=1e-16)
-        choices: list[Choice] = []
-        while len(choices) < len(data.members) and (choice := climb.weigh(len(choices))):
-            choices.append(choice)
+        choices = [choice for at in range(len(data.members)) if (choice := climb.weigh(at))]
         if len(choices) == len(data.members):
             return choices

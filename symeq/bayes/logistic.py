@@ -7,26 +7,44 @@ That keeps coefficients finite on separable data, and hardly shrinks them elsewh
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import scipy
 
 from symeq.arrays import Floats, Ints
 from symeq.search.problem import Model, Problem
+from symeq.waiting import interruptible
 
 # The prior scale of the log-odds' root mean square. Five spans probabilities from under 1% to over 99%.
 PRIOR_SCALE = 5.0
 # Singular values of unit columns below this are rounding.
 _NULL = 1e-14
+# Smaller odds change no sum, and their products would be subnormal numbers, which are very slow.
+_REMOTEST = -100.0
 # Rows per product, so that Ctrl-C is heard between two.
-_TILE = 4096
+_TILE = 2048
 _MOST_STEPS, _MOST_HALVINGS = 200, 40
+# The most that the evidence may yet gain: this many times what Newton's step promises, and these nats.
+_PROMISE, _DOUBT = 4.0, 1.5
 
 
-def _weighted_gram(left: Floats, weights: Floats, right: Floats) -> Floats:
-    tiles = (slice(start, start + _TILE) for start in range(0, len(weights), _TILE))
-    return sum(((left[:, at] * weights[at]) @ right[:, at].T for at in tiles), np.zeros((len(left), len(right))))
+def _tiles(rows: int) -> list[slice]:
+    return [slice(start, start + _TILE) for start in range(0, rows, _TILE)]
+
+
+def _products(left: Floats, weights: Floats, right: Floats) -> Floats:
+    return np.sum([(left[:, at] * weights[at]) @ right[:, at].T for at in _tiles(len(weights))], axis=0)
+
+
+def _gram(values: Floats, weights: Floats) -> Floats:
+    """`_products` of values with themselves. For weights that are not negative, symmetry halves the work."""
+    gram = np.zeros((len(values), len(values)))
+    for at in _tiles(len(weights)):
+        scaled = values[:, at] * np.sqrt(weights[at])
+        gram += scaled @ scaled.T
+    return gram
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,22 +63,28 @@ class Labelled:
     @classmethod
     def of(cls, matrix: Floats, problem: Problem, labels: Ints, counts: Floats, equations: int) -> "Labelled":
         """`matrix` is (terms, rows) and is overwritten. `problem` is its compressed form, weighted by the counts."""
-        _, singular, right = np.linalg.svd(problem.matrix, full_matrices=False)
+        _, singular, right = interruptible(np.linalg.svd)(problem.matrix, full_matrices=False)
         kept = singular > _NULL * singular[0]
         singular, right, spreads = singular[kept, None], right[kept], problem.scales[:-1] / math.sqrt(counts.sum())
-        for start in range(0, len(labels), _TILE):
-            tile = matrix[:, start : start + _TILE]
+        for at in _tiles(len(labels)):
+            tile = matrix[:, at]
             tile[: len(right)] = right / singular @ (tile / spreads[:, None])
         coordinates = singular * right * spreads * problem.matrix.any(axis=0)
         members = labels == np.arange(labels.max() + 1)[-equations:, None]
         return cls(matrix[: len(right)], coordinates, counts, members.astype(np.float64))
+
+    def sample(self, count: int) -> "Labelled":
+        rows = np.sort(np.random.default_rng(0).choice(len(self.counts), count, replace=False))
+        return replace(
+            self, directions=self.directions[:, rows], counts=self.counts[rows], members=self.members[:, rows]
+        )
 
     def likelihood(self, log_odds: Floats) -> tuple[float, Floats]:
         """The log likelihood, and each equation's probability for each row."""
         lone = len(log_odds) == 1
         highest = log_odds.max(axis=0, initial=0.0 if lone else -np.inf)
         shifted = log_odds - highest
-        odds = np.exp(shifted)
+        odds = np.exp(np.maximum(shifted, _REMOTEST))
         total = odds.sum(axis=0) + (np.exp(-highest) if lone else 0.0)
         own = np.einsum("ij,ij->j", self.members, log_odds) - highest
         return float(self.counts @ (own - np.log(total))), odds / total
@@ -117,7 +141,7 @@ class Mode:
         """The equation of each parameter."""
         return np.repeat(np.arange(len(self.spans)), [len(span.model) for span in self.spans])
 
-    @property
+    @cached_property
     def log_evidence(self) -> float:
         volume = len(self.hessian) * math.log(2 * math.pi) - np.linalg.slogdet(self.hessian)[1]
         return self.log_likelihood + sum(map(_log_prior, self.weights)) + float(volume) / 2
@@ -132,17 +156,23 @@ class Mode:
 def _hessian(data: Labelled, spans: Sequence[Span], weights: Sequence[Floats], chances: Floats) -> Floats:
     sizes = [len(each) for each in weights]
     ends, hessian = np.cumsum(sizes), np.zeros((sum(sizes),) * 2)
-    if len(spans) > 1:
-        scaled = np.vstack([span.values * chance for span, chance in zip(spans, chances, strict=True)])
-        hessian -= _weighted_gram(scaled, data.counts, scaled)
+    for tile in _tiles(len(data.counts)) if len(spans) > 1 else []:
+        scaled = np.vstack([span.values[:, tile] for span in spans])
+        scaled *= (chances[:, tile] * np.sqrt(data.counts[tile])).repeat(sizes, axis=0)
+        hessian -= scaled @ scaled.T
     for at, (span, size, end) in enumerate(zip(spans, sizes, ends, strict=True)):
-        own = _weighted_gram(span.values, _curvature(data, chances, at, at), span.values)
+        own = _gram(span.values, _curvature(data, chances, at, at))
         hessian[end - size : end, end - size : end] = own + _prior_precision(weights[at]) * np.eye(size)
     return hessian
 
 
-def find_mode(data: Labelled, models: Sequence[Model], near: Mode | None = None, tolerance: float = 5e-4) -> Mode:
-    """IRLS with step halving, from a nearby mode if that helps, until a step would gain under `tolerance` nats."""
+def find_mode(
+    data: Labelled, models: Sequence[Model], near: Mode | None = None, tolerance: float = 5e-4, aim: float = -math.inf
+) -> Mode:
+    """IRLS with step halving, from a nearby mode if that helps, until a step would gain under `tolerance` nats.
+
+    It stops short of the mode once the log evidence has no hope of reaching `aim`.
+    """
     known = {span.model: span for span in near.spans} if near else {}
     spans = tuple(known.get(model) or Span.of(data, model) for model in models)
     ends = np.cumsum([len(model) for model in models])
@@ -152,18 +182,22 @@ def find_mode(data: Labelled, models: Sequence[Model], near: Mode | None = None,
         fit, chances = data.likelihood(np.array([w @ span.values for w, span in zip(weights, spans, strict=True)]))
         return fit + sum(map(_log_prior, weights)), fit, chances
 
-    starts = [np.zeros(ends[-1])]
+    point = np.zeros(ends[-1])
     if near:
         triples = zip(spans, near.spans, near.weights, strict=True)
-        starts.append(np.concatenate([new.axes.T @ (old.axes @ w) for new, old, w in triples]))
-    point, (height, fit, chances) = max(((start, assess(start)) for start in starts), key=lambda pair: pair[1][0])
+        point = np.concatenate([w if new is old else new.axes.T @ (old.axes @ w) for new, old, w in triples])
+    height, fit, chances = assess(point)
+    if fit < -data.counts.sum() * math.log(max(len(spans), 2)):  # Worse than even odds.
+        point = np.zeros(ends[-1])
+        height, fit, chances = assess(point)
     for _ in range(_MOST_STEPS):
         weights = np.split(point, ends[:-1])
         mode = Mode(spans, tuple(weights), chances, _hessian(data, spans, weights, chances), fit)
         parts = zip(spans, data.counts * (data.members - chances), weights, strict=True)
         gradient = np.concatenate([span.values @ errors - _prior_precision(w) * w for span, errors, w in parts])
         step = np.linalg.solve(mode.hessian, gradient)
-        if gradient @ step < 2 * tolerance:
+        promise = float(gradient @ step) / 2
+        if promise < tolerance or mode.log_evidence + _PROMISE * promise + _DOUBT < aim:
             break
         for _ in range(_MOST_HALVINGS):
             # Near the mode a gain drowns in the rounding of the sum.
@@ -181,22 +215,22 @@ def reweighted_problem(data: Labelled, mode: Mode, equation: int) -> tuple[Probl
     """
     span, weights, directions = mode.spans[equation], mode.weights[equation], data.directions
     point, precision, rank = span.axes @ weights, _prior_precision(weights), len(directions)
-    hessian = _weighted_gram(directions, _curvature(data, mode.chances, equation, equation), directions)
+    hessian = _gram(directions, _curvature(data, mode.chances, equation, equation))
     if (others := mode.owners != equation).any():
         coupling = np.vstack(
             [
-                _weighted_gram(other.values, _curvature(data, mode.chances, equation, at), directions)
+                _products(other.values, _curvature(data, mode.chances, equation, at), directions)
                 for at, other in enumerate(mode.spans)
                 if at != equation
             ]
         )
         hessian -= coupling.T @ np.linalg.solve(mode.hessian[np.ix_(others, others)], coupling)
-    root = np.linalg.cholesky(hessian + precision * np.eye(rank))
+    root = interruptible(np.linalg.cholesky)(hessian + precision * np.eye(rank))
     gradient = directions @ (data.counts * (data.members[equation] - mode.chances[equation])) - precision * point
     rows = max(round(data.counts.sum()), 2)
     factor = np.zeros((rank + 1, data.coordinates.shape[1] + 1))
-    factor[:-1, :-1] = root.T @ data.coordinates
-    factor[:-1, -1] = root.T @ point + np.linalg.solve(root, gradient)
+    factor[:-1, :-1] = interruptible(np.matmul)(root.T, data.coordinates)
+    factor[:-1, -1] = root.T @ point + scipy.linalg.solve_triangular(root, gradient, lower=True)
     # Any constant would do. This one gives the rss the size that the search expects of unit noise.
     factor[-1, -1] = math.sqrt(rows)
     return Problem.from_factor(factor, rows), float(np.log(np.diag(root) / math.sqrt(precision)).sum() / max(rank, 1))
