@@ -174,6 +174,18 @@ def test_the_warning_names_the_undefined_terms_of_every_step():
         fit_forecast(noise, 2, {"u": u[0], "v": u[1]}, basis=[1, sympy.log(lag("u", 0)), sympy.log(lag("v", 0))])
 
 
+def test_a_primitive_of_discover_serves_too():
+    u = np.random.default_rng(0).uniform(0, 3, 100)
+    decay = symeq.Primitive("decay", lambda u, rate: sympy.exp(-rate * u), parameters=(2,))
+    (equation,) = fit_forecast(np.exp(-2 * u), 1, {"u": u}, primitives=[decay]).equations
+    assert equation.terms == (sympy.exp(-2.0 * lag("u", 0)),)
+
+
+def test_a_short_falling_series_is_forecast_past_zero():
+    series = 100 - 10 * np.arange(9) + np.random.default_rng(0).normal(0, 0.3, 9)
+    assert fit_forecast(series, 1).predict(series, periods=8)[-1] == pytest.approx(-60, abs=10)
+
+
 def test_a_diverging_run_warns():
     model = fit_forecast(1.1 ** np.arange(30), 1, lags=1, degree=1)
     with pytest.warns(symeq.SymeqWarning, match="overflows"):

@@ -44,11 +44,15 @@ class Autoregression:
 
     def whiten(self, positions: Ints, matrix: Floats) -> Floats:
         """Each series along the last axis, as its standardised errors of prediction."""
-        known, out = self._known_rows(positions), np.empty_like(matrix)
-        for count, (weights, scatter) in enumerate(self._predictors()):
-            rows = np.flatnonzero(known == count)
-            predicted = sum(weight * matrix[..., rows - lag] for lag, weight in enumerate(weights, 1))
-            out[..., rows] = (matrix[..., rows] - predicted) / scatter
+        known, predictors = self._known_rows(positions), self._predictors()
+        starts = [np.flatnonzero(known == count) for count in range(len(self.partials))]
+        filters = [np.r_[1.0, -weights] / scatter for weights, scatter in predictors]
+        out = np.empty(matrix.shape)
+        for at in np.ndindex(matrix.shape[:-1] if len(positions) else (0,)):
+            series = matrix[at]
+            out[at] = np.convolve(series, filters[-1])[: len(series)]
+            for rows, taps in zip(starts, filters, strict=False):
+                out[at][rows] = series[rows[:, None] - np.arange(len(taps))] @ taps
         return out
 
     def log_jacobian(self, positions: Ints) -> float:

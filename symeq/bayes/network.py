@@ -14,6 +14,8 @@ from symeq.progress import advance
 from symeq.waiting import interruptible
 
 _BLOCK_ROWS = 2048
+# The curvature costs the square of the weights for each row, and this many rows give it well enough.
+_CURVATURE_ROWS = 50_000
 _FIRST_STEPS, _REFIT_STEPS = 200, 60
 _STARTS, _FIRST_ROUNDS = 3, 6
 # Limits on the precisions, for standardised data. They keep the Hessian positive definite in floating point.
@@ -46,6 +48,16 @@ class Layers:
     @property
     def count(self) -> int:
         return self.hidden_count + self.targets.shape[1] * (self.units + 1)
+
+    @cached_property
+    def sample(self) -> "Layers":
+        """Rows that stand for them all."""
+        if (share := _CURVATURE_ROWS / len(self.inputs)) >= 1:
+            return self
+        rows = np.random.default_rng(0).random(len(self.inputs)) < share
+        return replace(
+            self, inputs=self.inputs[rows], targets=self.targets[rows], precisions=self.precisions[rows] / share
+        )
 
     def split(self, weights: Floats) -> tuple[Floats, Floats]:
         cut = self.hidden_count
@@ -126,7 +138,7 @@ class Net:
 
     @cached_property
     def root(self) -> Floats:
-        hessian = self.noise * self.layers.curvature(self.weights, self.parameters)
+        hessian = self.noise * self.layers.sample.curvature(self.weights, self.parameters)
         values, vectors = interruptible(np.linalg.eigh)(hessian + np.diag(self.priors[self._layer]))
         return vectors / np.sqrt(np.maximum(values, self.priors.min()))
 
@@ -138,6 +150,8 @@ class Net:
 
     def descended(self, steps: int, root: Floats | None = None) -> "Net":
         """By L-BFGS, in coordinates where the posterior is round if `root` is given."""
+        if self.runner.expired:
+            return self
         axes = np.eye(len(self.point)) if root is None else root
 
         def error(offset: Floats) -> tuple[float, Floats]:
@@ -189,7 +203,7 @@ def train(layers: Layers, runner: Runner, seed: int, autoencoder: bool) -> Net:
     if autoencoder:
         mirror = replace(layers, targets=layers.inputs[:, :-1], softmax=False, known_noise=None)
         encoder = _rough(mirror, runner, random).weights[: layers.hidden_count]
-    starts = (_rough(layers, runner, random, encoder) for _ in range(_STARTS))
+    starts = (_rough(layers, runner, random, encoder) for at in range(_STARTS) if not (at and runner.expired))
     net = min(starts, key=lambda start: start.error(start.point)[0])
     for _ in range(_FIRST_ROUNDS):
         if not runner.expired:

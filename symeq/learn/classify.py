@@ -28,6 +28,7 @@ from symeq.results.records import Collinearity, FrozenMap, Noise, Rival
 from symeq.search.dependence import independent_columns
 from symeq.terms.design import Design
 from symeq.version import __version__
+from symeq.waiting import interruptible
 
 FAMILIES = ("gaussian", "binomial", "multinomial")
 # The whole design matrix is held in memory, as it is reweighted hundreds of times.
@@ -96,7 +97,7 @@ def classify(
     required = rules.constraints.required
     if spare := set(required) - set(independent_columns(compressed.problem, required)):
         raise InputError(f"The required term {design.terms[min(spare)]} depends on the others here. Leave one out.")
-    matrix = design(block.values)
+    matrix = interruptible(design)(block.values)
     matrix[compressed.undefined] = 0.0
     named = [(label, None) for label in classes.tolist()] if len(classes) > 2 else [classes.tolist()[::-1]]
     with progress("Classifying"):

@@ -11,7 +11,7 @@ import numpy as np
 from symeq.arrays import Floats, frozen
 from symeq.errors import InputError, warn
 from symeq.learn.series.baseline import nearest_baseline
-from symeq.learn.series.dictionary import Primitive, Sources, check_basis, default_terms, given_terms, polynomial
+from symeq.learn.series.dictionary import Sources, Transform, check_basis, default_terms, given_terms, polynomial
 from symeq.learn.series.errors import error_power, optimism, past_errors
 from symeq.learn.series.step import FEWEST_PERIODS, Step
 from symeq.learn.series.trials import is_evident, try_priors
@@ -37,7 +37,7 @@ def fit_forecast(
     *,
     time: Any = None,
     lags: int | None = None,
-    primitives: Sequence[Primitive] | None = None,
+    primitives: Sequence[Transform] | None = None,
     degree: int | None = None,
     basis: Basis | Iterable[Any] | None = None,
     max_terms: int | None = None,
@@ -54,8 +54,8 @@ def fit_forecast(
             holds only 0 and 1 is a flag, which may also change the coefficients of other terms.
         time: The dates of the values, if they are not the series' index. Dates bring calendar effects.
         lags: How many values before a period the terms may read. By default, seven periods.
-        primitives: Functions from a symbol to a term, such as `sympy.log`, applied to the main lags. By
-            default the square, and √x and x√x of series that stay well above zero.
+        primitives: `Primitive`s, or functions of a symbol such as `sympy.log`, applied to the main lags. By
+            default, given 30 periods, the square, and √x and x√x of series that stay well above zero.
         degree: Use every monomial of the lags up to this degree, as in a NARX model, and no other terms.
         basis: Use these terms instead, written with `lag`. Each step takes those that are known by then.
         max_terms: The most terms in an equation. With the default terms it is 25.
@@ -70,6 +70,8 @@ def fit_forecast(
     """
     check_count("period", period)
     check_time_limit(time_limit)
+    if primitives is not None and not isinstance(primitives, Iterable):
+        raise InputError("`primitives` must be a list of functions of a symbol, such as [sympy.log].")
     if sum(option is not None for option in (primitives, degree, basis)) > 1:
         raise InputError("`primitives`, `degree` and `basis` each say what the terms are. Give one of them.")
     runner, own = Runner.within(time_limit, executor), Series.read(series, "s", time)

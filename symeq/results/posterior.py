@@ -17,6 +17,7 @@ from symeq.results.records import linear_combination
 from symeq.tables import read_inputs
 from symeq.terms.design import Design
 from symeq.terms.functions import Formula
+from symeq.waiting import interruptible
 
 
 @storable("parameter posterior")
@@ -48,7 +49,7 @@ class ParameterPosterior(Result):
 
     @property
     def covariance(self) -> Floats:
-        return frozen(self.covariance_root @ self.covariance_root.T)
+        return frozen(interruptible(np.matmul)(self.covariance_root, self.covariance_root.T))
 
     @property
     def standard_errors(self) -> Floats:
@@ -58,7 +59,7 @@ class ParameterPosterior(Result):
         """(count, terms): coefficients drawn from the posterior."""
         check_count("count", count)
         draws = np.random.default_rng(seed).standard_normal((count, len(self.terms)))
-        return self.coefficients + draws @ self.covariance_root.T
+        return self.coefficients + interruptible(np.matmul)(draws, self.covariance_root.T)
 
     def predict(self, X: Any) -> Floats:
         """The response for each row of a table like the one fitted. A blank input gives NaN."""

@@ -13,13 +13,16 @@ from symeq.options import listing
 from symeq.terms.basis import Basis, as_term, monomials
 from symeq.terms.gaps import fill_gaps, is_flag
 from symeq.terms.lags import Window
+from symeq.terms.primitives import Primitive
 
-Primitive = Callable[[sympy.Expr], sympy.Expr]
+Transform = Primitive | Callable[[sympy.Expr], sympy.Expr]
 
 # Prior prices in nats. The lags that a periodic series usually follows are free.
 _USUAL, _COMPOUND, _UNUSUAL = 0.0, 1.0, 2.0
 # Roots are offered only for series that stay this share of their range above zero, so that they remain real.
 _MARGIN = 0.15
+# Fewer periods cannot tell a curve from a line, and a false curve runs away in a long forecast.
+_FEWEST_FOR_CURVES = 30
 # A flag must be on, and off, this many times before it may change another term's coefficient.
 _FEWEST_CASES = 5
 # Means span these shares of a period, or these numbers of periods.
@@ -114,18 +117,22 @@ def polynomial(sources: Sources, degree: int) -> Basis:
     return monomials([window.symbol for window in windows], degree)
 
 
-def _transforms(symbol: sympy.Symbol, values: Floats, primitives: Sequence[Primitive] | None) -> list[sympy.Expr]:
-    if primitives is not None:
-        try:
-            return [as_term(primitive(symbol)) for primitive in primitives]
-        except TypeError as error:
-            raise InputError("`primitives` must list functions of a symbol, such as sympy.log.") from error
+def _applied(transform: Transform, symbol: sympy.Symbol) -> sympy.Expr:
+    try:
+        if isinstance(transform, Primitive):
+            return as_term(transform.function(symbol, *transform.parameters))
+        return as_term(transform(symbol))
+    except TypeError as error:
+        raise InputError("`primitives` must list functions of a symbol, such as sympy.log.") from error
+
+
+def _curves(symbol: sympy.Symbol, values: Floats) -> list[sympy.Expr]:
     lowest, highest = np.nanmin(values), np.nanmax(values)
     roots = [sympy.sqrt(symbol), symbol * sympy.sqrt(symbol)] if lowest > _MARGIN * (highest - lowest) else []
     return [symbol**2, *roots]
 
 
-def default_terms(sources: Sources, step: int, primitives: Sequence[Primitive] | None) -> Dictionary:
+def default_terms(sources: Sources, step: int, primitives: Sequence[Transform] | None) -> Dictionary:
     """Lags and their means, primitive functions of the main ones, and those times the calendar's flags."""
     own, period, latest, found = sources.own, sources.period, step + 1, Dictionary()
     cycles, spacing = sources.lags // period, -(-period // _DENSEST)
@@ -148,9 +155,13 @@ def default_terms(sources: Sources, step: int, primitives: Sequence[Primitive] |
         windows += [Window(name, latest, period), Window(name, period, period // 4)]
         curved |= dict.fromkeys(add(windows), name)
         add((Window(name, k) for k in range(0, latest + (period if period > 1 else sources.lags), spacing)), _UNUSUAL)
-    for symbol, name in curved.items():
-        found.offer(_transforms(symbol, sources.series[name], primitives), _UNUSUAL if name == own else _COMPOUND)
     times = sources.times(step)
+    for symbol, name in curved.items():
+        price = _UNUSUAL if name == own else _COMPOUND
+        if primitives is not None:
+            found.offer((_applied(each, symbol) for each in primitives), price)
+        elif len(times) >= _FEWEST_FOR_CURVES:
+            found.offer(_curves(symbol, sources.series[name]), price)
     for name in [name for name in sources.series if name in flags or name in sources.calendar]:
         for k in (0,) if name in sources.calendar else (0, period, 2 * period):
             window, values = Window(name, k), sources.series[name][times - min(k, sources.lags)]

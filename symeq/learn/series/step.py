@@ -39,6 +39,8 @@ _RIVALS_KEPT = 5
 _WALK_STEPS = 3000
 # Under the loose prior a term's log odds are this less its price, however many terms there are.
 _LOOSE_ODDS = 0.3
+# Over the number of periods, the log odds that the constant gains: a few cannot prove it, and zero is a poor forecast.
+_CONSTANT_ODDS = 12.0
 # The change since another step of the period holds the seasonal difference, so a constant gains these log odds.
 _SEASON_ODDS = 5.0
 
@@ -87,6 +89,8 @@ class Step:
         if default and max_terms is None:
             max_terms = min(_READABLE, max(len(block) // _ROWS_PER_TERM, min(len(block) // 2, 3)))
         rules = make_rules(basis, max_terms=max_terms, method="add-del" if default else "auto")
+        if default:
+            rules = replace(rules, log_odds=np.array([term == 1 for term in basis]) * _CONSTANT_ODDS / len(block))
         prices = np.array(list(terms.prices.values())) if default else None
         driven = not default and sources.period == 1 and bool(sources.outside)
         return cls(data, Design.of(basis, symbols), rules, prices, sources.period, driven)
