@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import sympy
 
-from symeq.arrays import Flags, Floats
+from symeq.arrays import Flags, Floats, Ints
 
 # Starts per reach. Polynomials have few roots, so they are also sought far outside the data.
 _STARTS, _POLYNOMIAL_REACHES, _OTHER_REACHES = 200, (1.0, 3.0, 30.0, 1000.0), (1.0, 2.0, 2.0)
 _ITERATIONS = 80
 # In units of the data's extent. A double root is only found to the root of the rounding error.
-_SAME_POINT, _NUDGE = 1e-5, 1e-2
+_SAME_POINT, _NUDGE, _AWAY = 1e-5, 1e-2, 0.25
 _SINGULAR = 1e-7
 _MOST_FAMILIES = 6
 
@@ -36,6 +36,15 @@ class FixedPoint:
         return f"FixedPoint({place}, {self.stability}{'' if self.isolated else ', one of a continuum'})"
 
 
+def _inverses(matrices: Floats) -> Floats:
+    """Pseudo-inverses. Most matrices are far from singular, and their plain inverse is several times quicker."""
+    inverses, regular = np.full_like(matrices, np.inf), np.linalg.slogdet(matrices).sign != 0
+    inverses[regular] = np.linalg.inv(matrices[regular])
+    doubtful = ~(np.linalg.norm(matrices, axis=(1, 2)) * np.linalg.norm(inverses, axis=(1, 2)) < 1e12)
+    inverses[doubtful] = np.linalg.pinv(matrices[doubtful], 1e-13)
+    return inverses
+
+
 @dataclass(frozen=True, eq=False)
 class _Newton:
     rates: Callable[[Floats], Floats]
@@ -47,15 +56,33 @@ class _Newton:
         size = len(self.extent)
         return self.jacobians(points.T).T.reshape(-1, size, size) * self.extent / self.rate_sizes[:, None]
 
-    def __call__(self, points: Floats) -> tuple[Floats, Flags]:
-        """Where each start ends, and whether that is a root."""
+    def flat_directions(self, point: Floats) -> Floats:
+        _, singular, directions = np.linalg.svd(self.scaled_jacobians(point[None])[0])
+        return directions[_is_flat(singular)]
+
+    def flatness(self, points: Floats) -> Ints:
+        """How many directions are flat at each point."""
+        return _is_flat(np.linalg.svd(self.scaled_jacobians(points), compute_uv=False)).sum(axis=1)
+
+    def around(self, point: Floats, generator: np.random.Generator) -> Floats:
+        """Roots on the lines that cross at `point`, to which free Newton steps would lead back."""
+        flat = self.flat_directions(point)
+        outwards = generator.standard_normal((_STARTS, len(flat))) @ flat
+        outwards /= np.linalg.norm(outwards, axis=1, keepdims=True)
+        points, found = self(point + _AWAY * outwards * self.extent, outwards)
+        return points[found]
+
+    def __call__(self, points: Floats, barred: Floats | None = None) -> tuple[Floats, Flags]:
+        """Where each start ends, and whether that is a root. It may not move in its own `barred` direction."""
         points, moving = points.copy(), np.arange(len(points))
         with np.errstate(all="ignore"):
             for _ in range(_ITERATIONS):
                 slopes, misses = self.scaled_jacobians(points[moving]), self.rates(points[moving].T).T / self.rate_sizes
                 sound = (np.abs(slopes) < 1e100).all(axis=(1, 2)) & (np.abs(misses) < 1e100).all(axis=1)
+                if barred is not None:
+                    slopes -= slopes @ barred[moving, :, None] * barred[moving, None, :]
                 moving = moving[sound]
-                moves = np.einsum("nij,nj->ni", np.linalg.pinv(slopes[sound], 1e-13), misses[sound])
+                moves = np.einsum("nij,nj->ni", _inverses(slopes[sound]), misses[sound])
                 points[moving] -= moves * self.extent
                 reach = 1 + np.abs(points[moving] / self.extent).max(axis=1)
                 moving = moving[np.abs(moves).max(axis=1) > 1e-13 * reach]
@@ -65,6 +92,10 @@ class _Newton:
             found = (np.abs(self.rates(points.T).T / self.rate_sizes) < 1e-11 * (1 + reach)).all(axis=1)
         # A rate that only fades with distance has no root out there.
         return points, found & (np.abs(points / self.extent) < 1e7).all(axis=1)
+
+
+def _is_flat(singular: np.ndarray) -> Flags:
+    return singular < _SINGULAR * np.maximum(singular[..., :1], 1.0)
 
 
 def _stability(eigenvalues: np.ndarray, pace: float) -> str:
@@ -91,19 +122,22 @@ def find_fixed_points(
     sizes = np.nanmean(np.abs(rates(starts[:_STARTS].T)), axis=1)
     newton = _Newton(rates, jacobians, extent, np.where(sizes > 0, sizes, 1.0))
     points, found = newton(np.vstack([np.zeros(len(states)), starts]))
+    points = points[found]
+    if len(points) and (flatness := newton.flatness(points)).max() > 1:
+        points = np.vstack([points, newton.around(points[np.argmax(flatness)], generator)])
+    points = np.where(np.abs(points) < 1e-10 * extent, 0.0, points)
     distances = np.abs((points - centre) / extent).max(axis=1)
-    found &= polynomial | (distances <= max(_OTHER_REACHES) / 2) | ~points.any(axis=1)
-    points, results, families = points[found][np.argsort(distances[found], kind="stable")], [], 0
+    near = polynomial | (distances <= max(_OTHER_REACHES) / 2) | ~points.any(axis=1)
+    # Where lines of fixed points cross, every direction along them looks flat. So such points come last.
+    points, results, families = points[near][np.lexsort([distances[near], newton.flatness(points[near])])], [], 0
     while len(points):
-        point = np.where(np.abs(points[0]) < 1e-10 * extent, 0.0, points[0])
-        _, singular, directions = np.linalg.svd(newton.scaled_jacobians(point[None])[0])
-        flat = directions[singular < _SINGULAR * max(singular[0], 1.0)]
-        nudged, stays = newton(point + _NUDGE * flat * extent)
-        flat = flat[stays & (np.linalg.norm((nudged - point) / extent, axis=1) > _NUDGE / 2)]
+        point, flat = points[0], newton.flat_directions(points[0])
+        if len(flat):
+            nudged, stays = newton(point + _NUDGE * flat * extent)
+            flat = flat[stays & (np.linalg.norm((nudged - point) / extent, axis=1) > _NUDGE / 2)]
         offsets = (points - point) / extent
-        apart = np.linalg.norm(offsets - offsets @ flat.T @ flat, axis=1) > _SAME_POINT * (
-            1 + np.abs(points / extent).max(axis=1)
-        )
+        tolerances = _SAME_POINT * (1 + np.abs(points / extent).max(axis=1))
+        apart = np.linalg.norm(offsets - offsets @ flat.T @ flat, axis=1) > tolerances
         points, families = points[1:][apart[1:]], families + bool(len(flat))
         if len(flat) and families > _MOST_FAMILIES:
             continue

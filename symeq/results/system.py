@@ -9,13 +9,11 @@ import numpy as np
 import sympy
 
 from symeq.arrays import Floats, frozen
-from symeq.dynamics.closed_form import closed_form
-from symeq.dynamics.fixed_points import FixedPoint, find_fixed_points
-from symeq.dynamics.invariants import find_invariants
+from symeq.dynamics.fixed_points import FixedPoint
 from symeq.dynamics.simulate import Rates, simulate
 from symeq.errors import InputError
-from symeq.options import check_count, check_positive
-from symeq.results import system_plots
+from symeq.options import check_positive
+from symeq.results import system_analysis, system_plots
 from symeq.results.bands import Doubts, simulation_band
 from symeq.results.base import Result
 from symeq.results.factoring import simplified
@@ -198,29 +196,11 @@ class ODESystem(Result):
         A system that is not polynomial is searched over twice the range of its data. `inputs` holds each input
         at a constant value.
         """
-        rhs = self._autonomous(inputs)
-        if rhs.has(self.time):
-            raise InputError(f"The system depends on {self.time}, so it has no fixed points.")
-        slopes = tuple(partial_derivative(rate, state) for rate in rhs for state in self.states)
-        data = np.vstack(self.denoised)
-        return find_fixed_points(
-            self.states,
-            Functions(tuple(rhs), self.states),
-            Functions(slopes, self.states),
-            data.min(axis=0),
-            data.max(axis=0),
-            all(rate.is_polynomial(*self.states) for rate in rhs),
-        )
+        return system_analysis.fixed_points(self, inputs)
 
     def invariants(self, degree: int = 2) -> list[sympy.Expr]:
         """Polynomials in the states, up to `degree`, that are conserved within the coefficients' uncertainty."""
-        check_count("degree", degree)
-        forms = self._forms
-        slopes = [
-            [Parametrised(partial_derivative(form.expr, symbol), form.values).substituted() for form in forms]
-            for symbol in self._numbers.values
-        ]
-        return find_invariants(self.states, self._rates.expressions, slopes, self.covariance, self._sizes, degree)
+        return system_analysis.invariants(self, degree)
 
     def solve(
         self, x0: Any = None, t0: float = 0.0, inputs: Mapping[Any, float] | None = None, time_limit: float = 10.0
@@ -230,10 +210,7 @@ class ODESystem(Result):
         Raises:
             SymeqError: If none is found within `time_limit` seconds.
         """
-        check_positive("time_limit", time_limit)
-        start = None if x0 is None else (float(t0), read_start(self, x0))
-        paths = closed_form(self.time, self.states, list(self._autonomous(inputs)), start, time_limit)
-        return [sympy.Eq(self._paths[state], path) for state, path in zip(self.states, paths, strict=True)]
+        return system_analysis.solve(self, x0, t0, inputs, time_limit)
 
     def latex(
         self,
@@ -334,11 +311,3 @@ class ODESystem(Result):
     def _sizes(self) -> Floats:
         sizes = np.sqrt(np.mean(np.vstack(self.denoised) ** 2, axis=0))
         return np.where(sizes > 0, sizes, 1.0)
-
-    def _autonomous(self, inputs: Mapping[Any, float] | None) -> sympy.Tuple:
-        values = read_drivers(self, inputs, None)
-        if any(map(callable, values)):
-            raise InputError("Here each input must be held at one number, not be a function of time.")
-        return sympy.Tuple(*self._rates.expressions).xreplace(
-            dict(zip(self.inputs, map(sympy.Float, values), strict=True))
-        )
