@@ -6,11 +6,20 @@ from hypothesis import strategies as st
 from scipy import linalg, stats
 from scipy.integrate import solve_ivp
 
+from symeq.bayes.rules import Rules
+from symeq.dynamics.estimate import Estimate
 from symeq.dynamics.field import Field, Library
 from symeq.dynamics.flow import derivatives, integrate
 from symeq.dynamics.grid import Grid
 from symeq.dynamics.kalman import Filter
+from symeq.dynamics.offer import Offer
+from symeq.dynamics.polish import polish
+from symeq.dynamics.setting import Setting
+from symeq.dynamics.shooting import linearise
 from symeq.dynamics.signals import Signal
+from symeq.dynamics.smoothing import smooth
+from symeq.dynamics.starts import WeakForm
+from symeq.parallel import Runner
 from symeq.trajectories import Run
 
 x, y, u, t, k = sympy.symbols("x y u t k")
@@ -72,6 +81,12 @@ def test_the_filter_and_smoother_equal_dense_gaussian_algebra(seed, size, gauges
     assert gains.log_determinant + stats.norm.logpdf(whitened.ravel()[seen]).sum() == pytest.approx(likelihood)
     smoothing = gains.smooth(forcing, readings, start)
     assert smoothing.errors.ravel() == pytest.approx(smoothed, abs=1e-7)
+    shift = 1e-6 * generator.normal(size=readings.shape)
+    readings += shift
+    assert dense(noise, drift)[0] - likelihood == pytest.approx(
+        np.sum(smoothing.reading_pulls * shift), rel=1e-2, abs=1e-9
+    )
+    readings -= shift
     nudge = 1 + 1e-6 * (np.arange(4) == 0)
     noise_slope = (dense(noise * nudge[:gauges], drift)[0] - likelihood) / 1e-6
     drift_slope = (dense(noise, drift * nudge[:size])[0] - likelihood) / 1e-6
@@ -79,11 +94,31 @@ def test_the_filter_and_smoother_equal_dense_gaussian_algebra(seed, size, gauges
     assert -np.diff(smoothing.drift_sums[:, 0])[0] * drift[0] ** 2 == pytest.approx(drift_slope, rel=1e-3, abs=1e-3)
 
 
+@pytest.mark.parametrize("sloped", [False, True])
+def test_the_pulls_give_the_slope_of_the_whitened_regression_to_every_term(sloped):
+    times, generator = np.linspace(0, 12, 600), np.random.default_rng(0)
+    states = np.column_stack([np.cos(times), -np.sin(times)])
+    slopes = states[:, ::-1] * [1, -1] + generator.normal(0, 0.01, states.shape) if sloped else states * np.nan
+    grid = Grid.of([Run(times, states + generator.normal(0, 0.02, states.shape), slopes, ())], [1, 1])
+    library = Library((x, y), (t,), (sympy.S.Zero,) * 2, (y, x**2, x, x * y, y**3), np.array([0, 0, 1, 1, 1]))
+    setting = Setting(grid, library, smooth(grid), np.full(2, np.nan))
+    weak, weights = WeakForm(setting, np.zeros(0)), np.array([1.0, 0, -1, 0, 0])
+    offer = Offer.of(weak, [Rules(np.ones(count), np.zeros(count)) for count in (2, 3)])
+    polished = polish(setting, offer.prior, Estimate.first(setting, (0, 2), weights), (0, 2), 20, 1e-3, Runner())
+    problem = linearise(setting, polished.estimate, polished.linearised.filter, (0, 1, 2, 3, 4), None).problem
+    matrix, response = problem.matrix * problem.scales[:-1], problem.response * problem.scales[-1]
+    exact = matrix.T @ (response - matrix @ polished.stepped.weights)
+    terms = weak.terms.at(polished.estimate.states, slice(None))[weak.terms.rows]
+    quick = np.sum(terms * polished.pulls.T[library.equations], axis=1)
+    assert quick / problem.scales[:-1] == pytest.approx(exact / problem.scales[:-1], abs=0.02)
+    assert np.abs(exact / problem.scales[:-1]).max() > 0.2
+
+
 def test_inputs_are_splined_where_smooth_and_held_where_they_step():
     times = np.linspace(0, 3, 61)
     middles = 0.5 ** np.arange(4)
-    smooth = Signal.of(times, np.sin(times) + 5 * (times > 1.51))
-    assert np.flatnonzero(smooth.unsure).tolist() == [30]
-    assert (smooth.cubics @ middles)[:30] == pytest.approx(np.sin(times[:30] + 0.025), abs=1e-6)
+    stepped = Signal.of(times, np.sin(times) + 5 * (times > 1.51))
+    assert np.flatnonzero(stepped.unsure).tolist() == [30]
+    assert (stepped.cubics @ middles)[:30] == pytest.approx(np.sin(times[:30] + 0.025), abs=1e-6)
     switched = np.random.default_rng(0).normal(size=61)
     assert Signal.of(times, switched).cubics @ middles == pytest.approx(switched[:-1])

@@ -87,6 +87,51 @@ def test_uneven_shuffled_times_with_blanks_and_a_gap():
     assert np.array_equal(system.times[0], times)
 
 
+def test_spikes_count_as_blanks():
+    spiked, blank = noisy(PATH, 0.02), noisy(PATH, 0.02)
+    spiked[[0, 40, 41, 42], 0], spiked[200, 1] = -9999, 100 * spiked[200, 1]
+    blank[[0, 40, 41, 42], 0] = blank[200, 1] = np.nan
+    with pytest.warns(symeq.SymeqWarning, match="taken as blank"):
+        system = symeq.fit_ode(TIMES, spiked, names=NAMES[:2])
+    assert system.rhs == symeq.fit_ode(TIMES, blank, names=NAMES[:2]).rhs
+    assert "4 of the readings of 'x'" in system.warnings[0]
+
+
+def test_a_fast_transient_is_no_spike():
+    times = np.linspace(0, 30, 60)
+    system = symeq.fit_ode(
+        [times] * 2, [{"x": 5 * np.exp(-4 * times) + 1e-3 * np.cos(times)}] * 2, basis=[x, sympy.cos(t), sympy.sin(t)]
+    )
+    assert system.rhs[0].coeff(x) == pytest.approx(-4, rel=1e-3)
+
+
+def test_twenty_states_under_the_default_basis():
+    states, times = sympy.symbols("x:20"), 0.03 * np.arange(200)
+    rhs = [(states[(at + 1) % 20] - states[at - 2]) * states[at - 1] - states[at] + 8 for at in range(20)]
+    start = 8 + 3 * np.random.default_rng(0).normal(size=20)
+    path = solve_ivp(sympy.lambdify([t, states], rhs), times[[0, -1]], start, t_eval=times, rtol=1e-9).y.T
+    system = symeq.fit_ode(times, noisy(path, 0.01))
+    assert_recovers(system, rhs)
+    assert len(system.inclusion[0]) == 231
+    assert system.ranking[1].terms != system.terms
+
+
+def test_a_long_record_shows_a_term_too_weak_for_its_excerpt():
+    times, rhs = np.linspace(0, 100, 20_000), [y, -x + 0.002 * x**2]
+    system = symeq.fit_ode(
+        times, noisy(solve(rhs, [1, 0], times), 0.02), basis=symeq.monomials([x, y], 2), names=NAMES[:2]
+    )
+    assert_recovers(system, rhs, rel=0.3)
+    assert system.denoised[0].shape == (20_000, 2)
+
+
+def test_fractions_in_two_equations():
+    times, rhs = np.linspace(0, 15, 150), [-1.6 * x * y / (2 + x), 0.8 * x * y / (2 + x) - 0.1 * y]
+    system = symeq.fit_ode(times, noisy(solve(rhs, [10, 0.2], times), 0.005), names=NAMES[:2], rational=True)
+    assert system.terms == ((), (y,))
+    assert system.lambdify()(0, [1, 7]) == pytest.approx([float(rate.subs({x: 1, y: 7})) for rate in rhs], rel=0.03)
+
+
 def test_hundreds_of_short_runs():
     times = np.arange(1000) * 0.2
     runs = noisy(solve(PREDATOR, [2, 1], times), 0.02).reshape(200, 5, 2)
@@ -198,10 +243,10 @@ def test_simulate_lambdify_and_equations_agree(lorenz):
     assert system.jacobian() == sympy.Matrix(system.rhs).jacobian(system.states)
 
 
-def known_system(*rhs, start=(1.0, 1.0)):
+def known_system(*rhs, start=(1.0, 1.0, 0.5)):
     times = np.linspace(0, 0.5, 30)
     path = solve(list(rhs), start[: len(rhs)], times, method="LSODA")
-    return symeq.fit_ode(times, path, names=NAMES[: len(rhs)], known=dict(zip((x, y), rhs, strict=False)))
+    return symeq.fit_ode(times, path, names=NAMES[: len(rhs)], known=dict(zip((x, y, z), rhs, strict=False)))
 
 
 def test_a_blow_up_gives_its_time_and_the_path_so_far():
@@ -229,6 +274,19 @@ def test_fixed_points_and_their_stability(lorenz):
     assert [point.stability for point in known_system(*PREDATOR).fixed_points()] == ["saddle", "marginal"]
     assert known_system(1 + x**2, start=[0.0]).fixed_points() == []
     assert [point.isolated for point in known_system(-x * y, x * y - y).fixed_points()] == [False]
+
+
+def test_lines_of_fixed_points_that_cross_are_each_found():
+    points = known_system(y * z, -2 * x * z, x * y).fixed_points()
+    axes = {tuple(state for state, value in point.point.items() if value): point.stability for point in points}
+    assert axes == {(x,): "marginal", (y,): "saddle", (z,): "marginal"}
+
+
+def test_invariants_of_a_spinning_body_leave_out_their_products():
+    body = known_system(y * z, -2 * x * z, x * y)
+    assert body.invariants(4) == [x**2 + y**2 / 2, x**2 - z**2]
+    with pytest.raises(symeq.InputError, match="Lower `degree`"):
+        body.invariants(40)
 
 
 def test_invariants_allow_for_uncertainty(lorenz):

@@ -74,10 +74,10 @@ def _agreements_needed(explorer: Explorer, best: Peak, start: Model) -> int:
     return 2 if simple and polished.follows else 3
 
 
-def _explore(explorer: Explorer, starts: Iterable[Estimate | None]) -> None:
+def _explore(explorer: Explorer, starts: Iterable[Estimate | None], most: int | None) -> None:
     ends: list[Model | None] = []
     begun: dict[Model, Model | None] = {}
-    for start in filter(None, starts):
+    for start in itertools.islice(filter(None, starts), most):
         # The same few terms from other windows would lead to the same end.
         repeat = start.model in begun and len(start.model) < explorer.offer.free.sum() / 4
         ends.append(begun[start.model] if repeat else explorer.ascend(start))
@@ -100,18 +100,20 @@ def _proportional(setting: Setting, states: Floats) -> Setting | None:
     return replace(setting, noise_shapes=shapes) if likely else None
 
 
-def identify(setting: Setting, rules: Sequence[Rules], parameters: Floats, runner: Runner) -> Identified | None:
-    """None if no start could be integrated."""
+def identify(
+    setting: Setting, rules: Sequence[Rules], parameters: Floats, runner: Runner, thorough: bool = True
+) -> Identified | None:
+    """None if no start could be integrated. Unless `thorough`, it climbs from one start only."""
     weak = WeakForm(setting, parameters)
     offer = Offer.of(weak, rules)
-    explorer = Explorer(setting, offer, runner)
-    _explore(explorer, _starts(weak, rules, offer, runner))
+    explorer, most_starts = Explorer(setting, offer, runner), None if thorough else 1
+    _explore(explorer, _starts(weak, rules, offer, runner), most_starts)
     if explorer.best is None:
         return None
     constant = explorer.best.polished
     if not runner.expired and (proportional := _proportional(setting, constant.stepped.states)):
         other = Explorer(proportional, offer, runner)
-        _explore(other, itertools.chain([constant.resumed], _starts(weak, rules, offer, runner)))
+        _explore(other, itertools.chain([constant.resumed], _starts(weak, rules, offer, runner)), most_starts)
         if other.best and other.best.polished.score > constant.score + PROPORTIONAL_PRICE:
             return other.conclude(other.best)
     return explorer.conclude(explorer.best)

@@ -16,8 +16,10 @@ from symeq.dynamics.setting import Setting
 from symeq.dynamics.smoothing import smooth
 from symeq.errors import InputError, SymeqError, warn
 from symeq.learn.ode_differences import fit_differences
+from symeq.learn.ode_fractions import add_fractions
 from symeq.learn.ode_result import shooting_result
-from symeq.learn.ode_templates import add_fractions, first_parameters
+from symeq.learn.ode_spikes import without_spikes
+from symeq.learn.ode_templates import first_parameters
 from symeq.learn.ode_terms import Wishes, make_library, state_orders
 from symeq.learn.ode_undefined import without_undefined
 from symeq.learn.rules import make_rules
@@ -32,6 +34,8 @@ from symeq.trajectories import Trajectories, read_trajectories
 METHODS = ("auto", "finite-difference", "scs")
 # Fewer readings than this per state cannot tell noise from signal.
 _FEWEST_READINGS = 4
+# The filter keeps several matrices of states by states for each sample. These limits hold it to about 8 GB.
+_MOST_SAMPLES, _MOST_CELLS = 5_000_000, 50_000_000
 
 
 def fit_ode(
@@ -95,6 +99,7 @@ def fit_ode(
     runner, wishes = Runner.within(time_limit, executor), Wishes.read(basis, known, template, require)
     data = read_trajectories(t, X, names, inputs, derivatives, wishes.is_state)
     orders = state_orders(data, order, wishes)
+    _check_size(sum(len(run.times) for run in data.runs), sum(orders))
     library, bases, required = make_library(data, orders, wishes)
     rules = [
         make_rules(
@@ -115,7 +120,7 @@ def fit_ode(
         }
     )
     with serial_blas(), progress("Fitting equations", unit="steps"):
-        grid = Grid.of(data.runs, orders)
+        grid, spikes = without_spikes(Grid.of(data.runs, orders), [state.name for state in library.states])
         _check_enough(grid, data, orders)
         setting = Setting(grid, library, smooth(grid), _given_noise(sigma, data, orders))
         parameters = first_parameters(setting, _starts(start), runner)
@@ -131,7 +136,7 @@ def fit_ode(
             system = shooting_result(found, data.origin, settings, not runner.expired)
         else:
             system = fit_differences(setting, rules, data.origin, settings, runner)
-    system = replace(system, warnings=(*messages, *system.warnings))
+    system = replace(system, warnings=(*spikes, *messages, *system.warnings))
     for message in system.warnings:
         warn(message)
     return system
@@ -144,6 +149,14 @@ def _starts(start: Mapping[Any, float] | None) -> dict[str, float]:
     ]:
         raise InputError(f"The start of {listing(bad)} must be a finite number.")
     return {name: float(value) for name, value in values.items()}
+
+
+def _check_size(samples: int, states: int) -> None:
+    if samples > (most := min(_MOST_SAMPLES, _MOST_CELLS // states**2)):
+        raise InputError(
+            f"There are {samples:,} samples, and the limit for {states} states is {most:,}. Average neighbouring "
+            "samples, or fit a part of the record."
+        )
 
 
 def _check_enough(grid: Grid, data: Trajectories, orders: Sequence[int]) -> None:

@@ -68,8 +68,9 @@ def _doubts(setting: Setting, polished: Polished) -> list[str]:
         return [
             "No system in the basis follows the data down to its noise: the steps of "
             f"{listing(states[straying].tolist())} stray from the best one by about "
-            f"{100 * shares[straying].max():.2g}%. A term or an input is missing, the sampling is too coarse, or the "
-            "system or its solver is noisy. The equations are an approximation, and their probability is too confident."
+            f"{100 * shares[straying].max():.2g}%. A term or an input is missing, the sampling is too coarse, the "
+            "system or its solver is noisy, or the errors of neighbouring samples are correlated. "
+            "The equations are an approximation, and their probability is too confident."
         ]
     return []
 
