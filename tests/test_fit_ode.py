@@ -97,12 +97,12 @@ def test_spikes_count_as_blanks():
     assert "4 of the readings of 'x'" in system.warnings[0]
 
 
-def test_a_fast_transient_is_no_spike():
+def test_a_fast_transient_is_no_spike_and_hides_no_small_terms():
     times = np.linspace(0, 30, 60)
     system = symeq.fit_ode(
         [times] * 2, [{"x": 5 * np.exp(-4 * times) + 1e-3 * np.cos(times)}] * 2, basis=[x, sympy.cos(t), sympy.sin(t)]
     )
-    assert system.rhs[0].coeff(x) == pytest.approx(-4, rel=1e-3)
+    assert_recovers(system, [-4 * x + 4e-3 * sympy.cos(t) - 1e-3 * sympy.sin(t)], rel=0.01)
 
 
 def test_twenty_states_under_the_default_basis():

@@ -10,15 +10,18 @@ import math
 from dataclasses import replace
 
 from symeq.dynamics.offer import Offer
+from symeq.dynamics.polish import Polished
 from symeq.dynamics.proposals import Proposals
 from symeq.parallel import Runner
-from symeq.search.problem import Model, Problem
+from symeq.search.problem import Problem
 
 # The factor costs this many nats, and takes this many unused terms to estimate.
 _PRICE, _FEWEST_SPARE = 2.0, 2
+# A model that follows the data is doubted only on more of them, since a few small terms may all be real.
+_FEWEST_SPARE_TO_DOUBT = 6
 
 
-def tolerant_proposals(strict: Proposals, offer: Offer, model: Model, runner: Runner) -> Proposals | None:
+def tolerant_proposals(strict: Proposals, offer: Offer, polished: Polished, runner: Runner) -> Proposals | None:
     """The search under that account, or None if the evidence prefers the strict one."""
     linearised, problem = strict.linearised, strict.linearised.problem
     if problem.rows <= problem.terms or problem.height <= problem.terms:
@@ -29,8 +32,8 @@ def tolerant_proposals(strict: Proposals, offer: Offer, model: Model, runner: Ru
     inside = replace(
         linearised, problem=Problem.from_factor(factor[:-1], problem.terms), lowest_scale=math.sqrt(variance)
     )
-    tolerant = Proposals(inside, offer, model, runner)
+    tolerant = Proposals(inside, offer, polished.model, runner)
     tolerant.look_everywhere()
     score = tolerant.best_score - 0.5 * (outside / variance + freedom * math.log(variance))
-    spare = problem.terms - len(tolerant.best)
-    return tolerant if spare >= _FEWEST_SPARE and score > strict.best_score + _PRICE else None
+    enough = problem.terms - len(tolerant.best) >= (_FEWEST_SPARE_TO_DOUBT if polished.follows else _FEWEST_SPARE)
+    return tolerant if enough and score > strict.best_score + _PRICE else None

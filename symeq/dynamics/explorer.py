@@ -163,7 +163,7 @@ class Explorer:
             polished = self.without_drift(polished, _CHANCE_DRIFT) or polished
         exact = polished.linearised.lowest_scale > 0.5 and np.isnan(self.setting.given_noise).all()
         if (exact or not polished.follows) and self.offer.free.any() and not self.runner.expired:
-            tolerant = tolerant_proposals(proposals, self.offer, polished.model, self.runner)
+            tolerant = tolerant_proposals(proposals, self.offer, polished, self.runner)
             if tolerant and len(tolerant.best) < len(polished.model):
                 loose = replace(polished.resumed, drift=polished.resumed.drift * 3)
                 sparse = self.polish(loose, tolerant.best, _ITERATIONS)

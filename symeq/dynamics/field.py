@@ -101,6 +101,7 @@ class Library:
                 (weight, equation * size + place, partial_derivative(part, state))
                 for weight, equation, part in parts
                 for place, state in enumerate(self.states)
+                if part.has(state)
             ]
             self._fields[model] = (
                 Linear.of(parts, len(model), size, self.symbols),
@@ -112,15 +113,14 @@ class Library:
         if columns not in self._features:
             entries = [entry for entry in self._parts(columns) if entry[0] >= 0]
             entries += [
-                (at, equation, partial_derivative(part, self.parameters[column - len(self.terms)]))
+                (at, equation, slope)
                 for at, column in enumerate(columns)
                 if column >= len(self.terms)
                 for equation, part in enumerate(self.known)
+                if (slope := partial_derivative(part, self.parameters[column - len(self.terms)])) != 0
             ]
             places: dict[sympy.Expr, int] = {}
-            table = [
-                (at, equation, places.setdefault(part, len(places))) for at, equation, part in entries if part != 0
-            ]
+            table = [(at, equation, places.setdefault(part, len(places))) for at, equation, part in entries]
             owners, equations, expressions = np.array(table, np.int64).reshape(-1, 3).T.copy()
             self._features[columns] = Features(
                 Design.of(list(places), self.symbols), owners, equations, expressions, len(columns)

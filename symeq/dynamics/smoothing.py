@@ -1,5 +1,6 @@
 """A first estimate of the states and their noise, from smoothness alone."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -34,8 +35,9 @@ def _roughness(grid: Grid, order: int) -> tuple[Floats, Ints]:
     nodes = nodes[(grid.steps[nodes[:, :-1]] > 0).all(axis=1)]
     times = grid.times[nodes] - grid.times[nodes[:, :1]]
     spans = times[:, -1:]
-    gaps = (times[:, :, None] - times[:, None, :]) / spans[:, :, None] + np.eye(order + 1)
-    rows = 1 / gaps.prod(axis=2)
+    shares, rows = np.asfortranarray(times / spans), np.ones(times.shape, order="F")
+    for own, other in itertools.permutations(range(order + 1), 2):
+        rows[:, own] /= shares[:, own] - shares[:, other]
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
     # Clipped, so that a few near-equal times cannot spoil the conditioning.
     relative = np.clip(spans / np.median(spans), 0.3, 3.0) if len(spans) else spans

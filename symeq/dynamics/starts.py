@@ -96,7 +96,12 @@ class WeakForm:
             chosen = tuple(np.flatnonzero(offered).tolist())
             if budget is not None:
                 quick = replace(own, log_odds=np.where(offered, own.log_odds, -np.inf), budget=budget, patience=2)
-                chosen = select(problem, replace(quick, walk_steps=0), runner).posterior.ranking[0].columns
+                # The quickest guess ignores the time limit, so that there is always a model to return.
+                chosen = (
+                    select(problem, replace(quick, walk_steps=0), runner if budget else Runner())
+                    .posterior.ranking[0]
+                    .columns
+                )
                 chosen = tuple(sorted({*chosen, *own.constraints.required}))
             weights[columns[list(chosen)]] = problem.solve(chosen)[0]
             model += columns[list(chosen)].tolist()

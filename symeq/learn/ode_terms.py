@@ -164,7 +164,8 @@ def make_library(data: Trajectories, orders: Sequence[int], wishes: Wishes) -> t
         given = pick(wishes.known, None), pick(wishes.templates, None)
         known.append(sympy.Add(*(part for part in given if part is not None)))
         required.append(pick(wishes.required, Basis([])))
-        bases.append(pick(wishes.bases, shared if given == (None, None) else Basis([])) + required[-1])
+        offered = pick(wishes.bases, shared if given == (None, None) else Basis([]))
+        bases.append(offered + required[-1] if required[-1] else offered)
     if max(map(len, bases)) > MOST_TERMS or sum(map(len, bases)) > MOST_COLUMNS:
         raise InputError(
             f"The equations have {sum(map(len, bases)):,} candidate terms, and the limit is {MOST_TERMS:,} for one "
