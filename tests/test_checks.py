@@ -31,8 +31,8 @@ def test_a_misfit_in_a_late_column_of_many_is_seen():
         symeq.fit(X, np.exp(X[:, 55]) + 0.1 * NOISE)
 
 
-@pytest.mark.parametrize("levels", [(0, 1), (1, 2), (-1, 1)])
-def test_dummy_and_constant_columns_are_no_news(levels):
+@pytest.mark.parametrize("levels", [(0, 1), (1, 2), (-1, 1), (10, 20, 30)])
+def test_columns_of_few_values_are_no_news(levels):
     generator = np.random.default_rng(1)
     table = {"held": np.full(200, 7.0), "x": generator.uniform(0, 2, 200), "on": generator.choice(levels, 200)}
     equation = symeq.fit(table, table["x"] ** 2 + 3 * table["on"] * table["x"] + 0.01 * NOISE)

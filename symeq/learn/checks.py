@@ -28,8 +28,6 @@ _WEAKEST_CORRELATION = 0.1
 _NEIGHBOUR_ROWS, _NEIGHBOUR_VARIABLES = 3000, 8
 _VARIABLES_TESTED = 50
 _FEWEST_ROWS = 8
-# With more rows, a misfit that matters shows as a pattern.
-_MOST_ROWS_FOR_CURVES = 2000
 _MOST_OUTLIERS = 10
 # How far from the model fitted without it a row must lie, in standard errors, to be named.
 _OUTLYING = 6.0
@@ -96,7 +94,8 @@ def misfit(regression: Regression, design: Design, coefficients: Floats, sample:
             "and its probability and errors are too confident. Add other kinds of term to the basis."
         ]
     is_chosen = not set(winner.columns) <= set(regression.rules.constraints.required)
-    if is_chosen and len(sample) == problem.rows <= _MOST_ROWS_FOR_CURVES:
+    # On part of the rows, a curve could pass for a true polynomial that all of them would bear out.
+    if is_chosen and len(sample) == problem.rows:
         curve = simpler_curve(design, regression.noise, regression.rules.known_noise, sample)
         if curve is not None:
             return [
@@ -170,11 +169,13 @@ def decisive_rows(rows: Rows, design: Design, regression: Regression, runner: Ru
 
 
 def _is_plainly_redundant(term: sympy.Expr, levels: Callable[[sympy.Symbol], int], is_zero: bool) -> bool:
-    """Whether it holds a constant variable or a function of a two-valued one, or is zero because of a dummy."""
+    """Whether it asks more of a variable than its few values can tell, or is zero because of a dummy."""
     for factor in sympy.Mul.make_args(term):
         if len(factor.free_symbols) == 1:
             count = levels(*factor.free_symbols)
-            if count == 1 or (count == 2 and (is_zero or not factor.is_Symbol)):
+            base, power = factor.as_base_exp()
+            degree = int(power) if base.is_Symbol and power.is_Integer and power > 0 else 2
+            if count <= degree or (count == 2 and is_zero):
                 return True
     return False
 
