@@ -89,6 +89,8 @@ def test_bad_input():
         fit_network(X, X["u"] ** 2, units=500)
     with pytest.raises(InputError, match="two classes"):
         fit_network(X, ["same"] * 300, family="binomial")
+    with pytest.raises(InputError, match="multinomial"):
+        fit_network(X, LABELS, family="binomial")
 
 
 def test_the_stored_network_still_loads():

@@ -1,5 +1,6 @@
-"""Classification: recovery of random quadratic log-odds, and the WISDM activities against dense regression."""
+"""Classification: recovery of random quadratic log-odds, then WISDM and other tables against dense regression."""
 
+import time
 from collections import defaultdict
 
 import numpy as np
@@ -7,8 +8,10 @@ import pandas as pd
 import scipy
 import sympy
 from common import DATA, print_table, timed
+from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold
+from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -58,6 +61,34 @@ def wisdm():
     print_table(["Model", "Accuracy", "Coefficients", "Seconds"], table)
 
 
+def other_tables():
+    random = np.random.default_rng(0)
+    X, noise = random.normal(size=(200_000, 5)), random.logistic(size=200_000)
+    u, v, w = X.T[:3]
+    tables = {
+        "Separable by a line": (X[:600], (u + 2 * v > 0.5)[:600]),
+        "Separable by a circle": (X[:600], np.where(u**2 + v**2 > 1.4, "out", "in")[:600]),
+        "One row in 200 is positive": (X[:10_000], (1.5 * u + v - 7 > noise)[:10_000]),
+        "Many rows": (X, 1 + u - v * w > noise),
+        "Many rows, 5 classes": (X, np.argmax(X + random.gumbel(size=X.shape), axis=1)),
+        "20 clusters": datasets.make_blobs(3000, 4, centers=20, cluster_std=2, random_state=1),
+        "Breast cancer": datasets.load_breast_cancer(return_X_y=True),
+        "Wine": datasets.load_wine(return_X_y=True),
+        "Digits": datasets.load_digits(return_X_y=True),
+    }
+    dense, table = make_pipeline(StandardScaler(), LogisticRegression(max_iter=2000)), []
+    for name, (X, y) in tables.items():
+        seen, unseen, labels, answers = train_test_split(X, y, test_size=0.5, random_state=0, stratify=y)
+        cells = []
+        for learn in (lambda X, y: symeq.fit(X, y, family="multinomial"), dense.fit):
+            started, model = time.process_time(), learn(seen, labels)
+            seconds, accuracy = time.process_time() - started, np.mean(model.predict(unseen) == answers)
+            cells.append([f"{accuracy:.1%}", f"{log_loss(answers, model.predict_proba(unseen)):.3f}", f"{seconds:.2f}"])
+        table.append([name, f"{len(seen):,}", *map(" / ".join, zip(*cells, strict=True))])
+    print_table(["symeq / dense", "Rows", "Accuracy", "Log loss", "Processor seconds"], table)
+
+
 if __name__ == "__main__":
     recovery()
     wisdm()
+    other_tables()

@@ -49,7 +49,7 @@ def main():
     header = ["Standard error", *(f"{error:g}" for error in ERRORS)]
     for title, outcome, cases in [
         ("Arbitrary reals snapped", 0, [(1, 0), (3, 0), (8, 0), (1, 3)]),
-        ("Simple numbers found", 1, [(0, 1), (0, 3), (0, 6)]),
+        ("Simple numbers found", 1, [(0, 1), (0, 3), (0, 6), (1, 3)]),
     ]:
         print(title)
         print_table(

@@ -158,7 +158,7 @@ class Net:
             value, gradient = self.error(self.point + axes @ offset)
             return value, gradient @ axes
 
-        def check_time(_: Floats) -> None:
+        def check_time(intermediate_result: object) -> None:
             advance()
             if self.runner.expired:
                 raise StopIteration

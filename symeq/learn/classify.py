@@ -17,10 +17,10 @@ from symeq.errors import InputError
 from symeq.learn import assemble
 from symeq.learn.conclusion import size_limit, undefined_terms
 from symeq.learn.held import HeldRows
+from symeq.learn.labels import check_classes
 from symeq.learn.noise import ConstantNoise
 from symeq.learn.observations import Observations
 from symeq.learn.passes import compress_rows
-from symeq.options import listing
 from symeq.parallel import Runner
 from symeq.progress import progress
 from symeq.results.classifier import Classifier, LogOdds
@@ -33,13 +33,6 @@ from symeq.waiting import interruptible
 FAMILIES = ("gaussian", "binomial", "multinomial")
 # The whole design matrix is held in memory, as it is reweighted hundreds of times.
 _MOST_CELLS = 100_000_000
-
-
-def _check_classes(classes: np.ndarray, family: str) -> None:
-    if len(classes) < 2:
-        raise InputError(f"The rows in use are all of one class, {listing(classes.tolist())}. Give at least two.")
-    if len(classes) > 2 and family == "binomial":
-        raise InputError(f'There are {len(classes)} classes: {listing(classes.tolist())}. Use family="multinomial".')
 
 
 def _rival(choice: Choice, refit: Refit, terms: tuple[sympy.Expr, ...]) -> Rival:
@@ -90,7 +83,7 @@ def classify(
     block = HeldRows.of(data.rows).block
     present, labels = np.unique(block.response, return_inverse=True)
     classes, counts = classes[present.astype(np.int64)], block.scales**2
-    _check_classes(classes, settings["family"])
+    check_classes(classes, settings["family"])
     classes.flags.writeable = False
     compressed = compress_rows(data.rows, design, ConstantNoise())
     messages = undefined_terms(compressed.undefined, rules, design)

@@ -9,6 +9,7 @@ import numpy as np
 from symeq.arrays import Floats
 from symeq.columns import as_array
 from symeq.errors import InputError
+from symeq.options import listing
 from symeq.tables import Table
 
 MOST_CLASSES = 50
@@ -29,6 +30,15 @@ class Labels:
         if table.is_name(y) or (name in table.columns and _plain(table.raw(name), name) == _plain(given, name)):
             return cls(classes, replace(table, columns={**table.columns, name: codes}), name)
         return cls(classes, table, codes)
+
+
+def check_classes(classes: np.ndarray, family: str) -> None:
+    """Those of the rows in use."""
+    names = listing(classes.tolist())
+    if len(classes) < 2:
+        raise InputError(f"The rows in use are all of one class, {names}. Give at least two classes.")
+    if len(classes) > 2 and family == "binomial":
+        raise InputError(f'There are {len(classes)} classes: {names}. Use family="multinomial".')
 
 
 def _plain(column: Any, name: str) -> list[Any]:

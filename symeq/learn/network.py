@@ -12,7 +12,7 @@ from symeq.bayes.network import Layers, train, with_ones
 from symeq.errors import InputError
 from symeq.learn.classify import FAMILIES
 from symeq.learn.held import HeldRows
-from symeq.learn.labels import Labels
+from symeq.learn.labels import Labels, check_classes
 from symeq.learn.laws.report import removals
 from symeq.learn.observations import Observations
 from symeq.options import check_choice, check_count, check_time_limit
@@ -79,8 +79,7 @@ def fit_network(
         codes = np.unique(block.response)
         classes, targets = labels.classes[codes.astype(np.int64)], (block.response[:, None] == codes) * 1.0
         level, spread, known_noise, log_jacobian = np.zeros(len(codes)), np.ones(len(codes)), None, 0.0
-        if len(codes) < 2:
-            raise InputError(f"Every usable row has the label {classes[0].item()!r}. Give at least two classes.")
+        check_classes(classes, family)
     layers = Layers(with_ones(inputs), targets, labels is not None, int(units), precisions, known_noise)
     if layers.count > _MOST_WEIGHTS:
         raise InputError(

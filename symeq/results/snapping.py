@@ -118,9 +118,10 @@ def _prior_odds(number: sympy.Expr, state: Snapped) -> float:
 def _amplitudes(form: Parametrised, values: Floats, covariance: Floats) -> Flags:
     """Which parameters multiply a term that holds others, and are clearly not zero."""
     parameters = set(form.values)
-    nonlinear = sympy.Add(*(term for term in sympy.Add.make_args(form.expr) if len(term.free_symbols & parameters) > 1))
-    inside = [nonlinear.diff(parameter).free_symbols & parameters for parameter in form.values]
-    multiplies = [bool(others) and own not in others for own, others in zip(form.values, inside, strict=True)]
+    groups = (term.free_symbols & parameters for term in sympy.Add.make_args(form.expr))
+    entangled = set().union(*(group for group in groups if len(group) > 1))
+    inside = [form.expr.diff(own).free_symbols & parameters if own in entangled else None for own in form.values]
+    multiplies = [bool(others and own not in others) for own, others in zip(form.values, inside, strict=True)]
     return np.array(multiplies, np.bool_) & (np.diag(covariance) < values**2)
 
 

@@ -18,6 +18,9 @@ from symeq.terms.lags import Window, read_windows
 Baseline = Callable[[int], Window]
 """Its window at each step."""
 
+# From this many periods on, each step can find its own.
+_ENOUGH_PERIODS = 100
+
 
 def nearest_baseline(sources: Sources, steps: Sequence[int]) -> Baseline | None:
     """The one that leaves the least scatter at these steps.
@@ -43,7 +46,7 @@ def nearest_baseline(sources: Sources, steps: Sequence[int]) -> Baseline | None:
             total += np.sum((change - term * (term @ change) / (term @ term or 1.0)) ** 2) / max(len(term) - 1, 1)
         return total
 
-    if period == 1 or sources.lags < period or not steps:
+    if period == 1 or sources.lags < period or not steps or len(sources.times(0)) >= _ENOUGH_PERIODS:
         return None
     options = [latest(1), latest(round(period / 4)), latest(period), seasonal]
     with np.errstate(all="ignore"):
