@@ -1,5 +1,8 @@
 import contextlib
 import pickle
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -255,6 +258,22 @@ def test_a_blow_up_gives_its_time_and_the_path_so_far():
     assert caught.value.time == pytest.approx(1, abs=1e-4)
     assert caught.value.path[:, 0] == pytest.approx(1 / (1 - caught.value.times), rel=1e-4)
     assert len(caught.value.times) == 11
+
+
+def test_simulations_in_threads_do_not_disturb_each_other():
+    system, starts = known_system(*PREDATOR), [[1 + at, 2] for at in range(4)]
+    simulate = partial(system.simulate, t=np.linspace(0, 100, 50))
+    filters = list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        assert np.array_equal(list(pool.map(simulate, starts)), list(map(simulate, starts)))
+    assert warnings.filters == filters
+
+
+def test_a_start_is_read_by_its_labels_and_never_by_wrong_ones():
+    system = known_system(*PREDATOR)
+    assert system.simulate({"y": 1, x: 2}, [0, 1]).tolist() == system.simulate(pd.Series([2, 1]), [0, 1]).tolist()
+    with pytest.raises(symeq.InputError, match="one value for each state: 'x', 'y'"):
+        system.simulate({"Y": 1, "X": 2}, [0, 1])
 
 
 def test_a_stiff_system_simulates():

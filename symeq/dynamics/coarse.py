@@ -5,11 +5,9 @@ states. The logarithm of the best linear map gives a first model, turning up to 
 damped Gauss-Newton steps bend it to the data.
 """
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
-import scipy
 
 from symeq.arrays import Floats
 from symeq.bayes.curve import solve_scaled
@@ -41,8 +39,8 @@ class _StepMap:
         setting, library, size = self.setting, self.setting.library, self.states.shape[1]
         centred = (self.states - self.states.mean(axis=0)) / self.spreads
         before, after = centred[self.nodes][self.usable], centred[1:][self.nodes][self.usable]
-        with warnings.catch_warnings(action="ignore"):
-            logarithm = scipy.linalg.logm(np.linalg.lstsq(before, after)[0] + 1e-3 * np.eye(size)).real
+        values, vectors = np.linalg.eig(np.linalg.lstsq(before, after)[0] + 1e-3 * np.eye(size))
+        logarithm = (vectors * np.log(values.astype(complex)) @ np.linalg.pinv(vectors)).real
         rates = centred[self.nodes] @ logarithm * self.spreads / setting.typical_step
         known, features = Field(library, (), weights), library.features(self.model)
         points = known.points(self.states[self.nodes].T, setting.grid.drivers(self.nodes, 0.0))

@@ -1,6 +1,7 @@
 """Integrating a learnt system forwards."""
 
 import bisect
+import threading
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from symeq.terms.functions import Functions
 
 # Every so many steps, a path must have got on by this share of its span, and not be far out and still going.
 _PATIENCE, _LEAST_PROGRESS, _ESCAPED = 20_000, 1e-4, 1e4
+# Before scipy 1.17 LSODA keeps its state in globals, and Python's warning filters always do.
+_one_at_a_time = threading.RLock()
 
 
 class SampledInput:
@@ -62,17 +65,18 @@ def simulate(rates: Rates, start: Floats, times: Floats, sizes: Floats, toleranc
     # Counting from the start keeps steps fine on a clock such as epoch seconds.
     elapsed = times - times[0]
     ahead, origin, sizes = np.abs(elapsed).tolist(), float(times[0]), np.maximum(sizes, np.abs(start))
-    solver = scipy.integrate.LSODA(
-        lambda time, states: rates(origin + time, states),
-        0.0,
-        start,
-        elapsed[-1],
-        max_step=longest,
-        rtol=tolerance,
-        atol=tolerance * 1e-3 * np.where(start != 0, np.abs(start), sizes),
-    )
     steps, checked_at = 0, 0.0
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore", category=UserWarning):
+    with _one_at_a_time, np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "lsoda", UserWarning)  # Its failure becomes a SimulationError.
+        solver = scipy.integrate.LSODA(
+            lambda time, states: rates(origin + time, states),
+            0.0,
+            start,
+            elapsed[-1],
+            max_step=longest,
+            rtol=tolerance,
+            atol=tolerance * 1e-3 * np.where(start != 0, np.abs(start), sizes),
+        )
         while done < len(times):
             before = solver.t
             solver.step()

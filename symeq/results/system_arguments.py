@@ -23,7 +23,9 @@ def read_start(system: "ODESystem", x0: Any) -> Floats:
     names = [state.name for state in system.states]
     if hasattr(x0, "keys"):
         given = {name_of(key): value for key, value in x0.items()}
-        x0 = [given.get(name, math.nan) for name in names] if given.keys() & set(names) else list(given.values())
+        # Keys that are plain numbers, as in a pandas Series without labels, name nothing.
+        unlabelled = all(key.isdigit() and key not in names for key in given)
+        x0 = list(given.values()) if unlabelled else [given.get(name, math.nan) for name in names]
     start = as_floats(as_numbers(np.atleast_1d(x0), "x0"), "x0")
     if len(start) != len(names) or np.isnan(start).any():
         raise InputError(f"`x0` needs one value for each state: {listing(names, len(names))}.")

@@ -97,7 +97,8 @@ def system_summary(system: "ODESystem") -> str:
         for rival in system.ranking[:RIVALS_SHOWN]
     ]
     noise = ", ".join(f"{name(state)} {value:.3g}" for state, value in system.noise.items()) or "not estimated"
+    kind = ", in proportion to the states" if system.noise_kind == "proportional" else ""
     runs = f"{len(system.times)} run{'s' * (len(system.times) > 1)}"
     lines = [repr(system), "", *aligned(rows, flush_left=2), "", *aligned([["model", "probability"], *rivals]), ""]
-    lines.append(f"{sum(map(len, system.times)):,} times in {runs}. Noise: {noise}.")
+    lines.append(f"{sum(map(len, system.times)):,} times in {runs}. Noise{kind}: {noise}.")
     return report(lines if system.complete else [*lines, "The time limit cut the search short."], system.warnings)
