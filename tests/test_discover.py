@@ -89,6 +89,23 @@ def test_idle_and_constant_columns_stay_out():
     assert law.template == c1 * u**2
 
 
+@pytest.mark.parametrize(
+    ("expr", "template"),
+    [
+        (6 * sympy.exp(-0.7 * sympy.log(x) ** 2), c1 * sympy.exp(c2 * sympy.log(x) ** 2)),
+        (2.3 * sympy.log(1 + 20 * x), c1 * sympy.log(1 + c2 * x)),
+    ],
+)
+def test_a_simple_shape_is_among_the_leaders_under_noise(expr, template):
+    law = discover(*sample(expr, 0.01, 4, noise=0.02), budget=1200)
+    assert template in [rival.template for rival in law.ranking[:3]]
+
+
+def test_a_form_that_the_data_cannot_single_out_is_not_sure():
+    law = discover(*sample(x**2 * sympy.exp(-52 / x), 1.8, 2.8, noise=0.01))
+    assert law.probability < 0.9 and c1 * x * sympy.exp(c2 / x) in [rival.template for rival in law.ranking]
+
+
 def test_an_outlier_gets_no_spike():
     X, y = sample(2.5 * x**2, noise=0.002, rows=50)
     y[7] += 20

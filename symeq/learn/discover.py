@@ -34,6 +34,8 @@ _MOST_VARIABLES, _FEWEST_ROWS = 30, 3
 # Squares and cubes of larger numbers overflow.
 _LARGEST = 1e100
 _LIKELY_TREES = 6
+# A search misses many rivals, so log posteriors are divided by this. Known laws are then right as often as stated.
+_TEMPERATURE = 1.5
 # Seconds kept back from the time limit for judging the finalists on every row, up to a share of it.
 _CLOSING, _CLOSING_PER_ROW, _CLOSING_SHARE = 0.3, 3e-6, 0.5
 
@@ -110,6 +112,7 @@ def discover(
             stopped_by="time limit" if runner.expired else stopped_by,
             work=effort.fits,
             messages=messages,
+            temperature=_TEMPERATURE,
             settings={
                 "primitives": tuple(primitive.name for primitive in functions),
                 "guided": prior is not None,

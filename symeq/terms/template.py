@@ -11,7 +11,11 @@ from symeq.terms.functions import Functions, partial_derivative
 
 
 def slopes(expr: sympy.Expr, symbols: Sequence[sympy.Symbol]) -> tuple[sympy.Expr, ...]:
-    return tuple(partial_derivative(expr, symbol) for symbol in symbols)
+    """Term by term, since sympy would go through a whole long sum for each symbol."""
+    terms = [(term, term.free_symbols) for term in sympy.Add.make_args(expr)]
+    return tuple(
+        sympy.Add(*(partial_derivative(term, symbol) for term, own in terms if symbol in own)) for symbol in symbols
+    )
 
 
 @dataclass(frozen=True, eq=False)

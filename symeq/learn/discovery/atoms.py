@@ -213,7 +213,7 @@ class Atoms:
         return Columns.of_products([*found, *others], np.array(values))
 
     @cached_property
-    def _arguments(self) -> list[Factors]:
+    def arguments(self) -> list[Factors]:
         inputs = self._all_inputs
         simple = [factors for factors, *_ in self.products.recipes[1 : 1 + max(_ARGUMENTS, len(inputs))]]
         if len(inputs) <= 2:
@@ -224,7 +224,13 @@ class Atoms:
             for centre in np.quantile(column, [0.15, 0.35, 0.5, 0.65, 0.85]).tolist()
         ]
         powers = variable_powers(inputs) if len(inputs) <= 3 and LOG in self.primitives else []
-        return [*simple, *((Factor(each),) for each in differences(inputs)[:6]), *peaks, *powers]
+        # With a power of x, the exponential of this is a log-normal peak.
+        logs = [
+            (Factor(call(LOG, total(Term(1.0, (Factor(at),), False))), 2.0),)
+            for at, column in enumerate(inputs)
+            if len(inputs) <= 2 and LOG in self.primitives and (column > 0).all()
+        ]
+        return [*simple, *logs, *((Factor(each),) for each in differences(inputs)[:6]), *peaks, *powers]
 
     def _shelf(self, argument: Factors) -> Shelf | None:
         self._effort.check()
@@ -233,14 +239,14 @@ class Atoms:
     @cached_property
     def standing(self) -> list[Shelf]:
         """The shapes that are offered everywhere, as one shelf if there are any."""
-        shelves = list(filter(None, map(self._shelf, self._arguments)))
+        shelves = list(filter(None, map(self._shelf, self.arguments)))
         return [Shelf(*(Columns.join(side) for side in zip(*shelves, strict=True)))] if shelves else []
 
     def shelves(self, arguments: Sequence[Factors], standing: bool = True) -> list[Shelf]:
         """One for each argument, or with `standing` that shelf and one for each argument that it lacks."""
         if len(self._shelves) > _SHELVES_KEPT:
             self._shelves.clear()
-        extra = [each for each in dict.fromkeys(arguments) if each and not (standing and each in self._arguments)]
+        extra = [each for each in dict.fromkeys(arguments) if each and not (standing and each in self.arguments)]
         for argument in extra:
             if argument not in self._shelves:
                 self._shelves[argument] = self._shelf(argument)

@@ -11,6 +11,7 @@ from symeq.arrays import Floats
 from symeq.bayes.curve import triangle
 from symeq.bayes.tangent import Judge, Tangent
 from symeq.learn.discovery.fitting import EXACT, Fit
+from symeq.learn.discovery.front import finalists
 from symeq.learn.discovery.outliers import outlying
 from symeq.learn.discovery.search import Search
 from symeq.learn.laws.calibration import PASSES, Calibration, Task, scatter_on
@@ -30,7 +31,7 @@ from symeq.terms.trees import Sum, total
 _RANKED, _RANKED_ON_MANY_ROWS = 15, 5
 # Past the time limit, only so many forms are weighed.
 _RANKED_LATE = 2
-# Forms this many nats behind on a sample only fill the front, so a step or two over all rows will do.
+# Forms this many nats behind only fill the front, so on a long table a step or two will do for them.
 _FAR_BEHIND, _FEW_PASSES = 30.0, 2
 # In nats. More than the variable that clearing such a fraction adds.
 _NESTED_FRACTION = 8.0
@@ -58,6 +59,15 @@ def without_outliers(block: Block, search: Search) -> tuple[Block, list[str]]:
     return (block[~np.isin(block.positions, far)], [message]) if far else (block, [])
 
 
+def _idle_cost(tangent: Tangent) -> float:
+    return _IDLE_NUMBER * (len(tangent.root) - tangent.rank)
+
+
+def _are_twins(one: Form, other: Form) -> bool:
+    same_fit = len(one.point) == len(other.point) and math.isclose(one.rss, other.rss, rel_tol=1e-9)
+    return same_fit or one.template == other.template
+
+
 def _shifts(tree: Sum) -> int:
     """How many brackets are a variable plus a constant."""
     bases = (factor.base for term in trees.all_terms(tree) for factor in term.factors)
@@ -80,13 +90,15 @@ class Conclusion:
         return self._in_time(self._on_all_rows(forms)) if is_long(self.task.block) else forms
 
     def _in_time(self, candidates: Iterable[Form]) -> list[Form]:
-        """The best way to fit each template, as far as the time allows."""
-        forms: dict[sympy.Expr, Form] = {}
+        """As many as the time allows. Of those with one template, or one model in two guises, the best."""
+        forms: list[Form] = []
         for form in candidates:
-            forms[form.template] = max(form, forms.get(form.template, form), key=lambda each: each.score)
+            twins = [other for other in forms if _are_twins(form, other)]
+            forms = [other for other in forms if other not in twins]
+            forms.append(max([*twins, form], key=lambda each: each.score))
             if len(forms) >= _RANKED_LATE and self.task.runner.expired:
                 break
-        return list(forms.values())
+        return forms
 
     def _on_sample(self, search: Search) -> Iterator[Form]:
         block, best, noise = sample_of(self.task.block), search.best, self.task.noise
@@ -98,15 +110,16 @@ class Conclusion:
             scatter = Scatter.about(block, block.response, search.scatter.floor)
         sample = Sample.of(block.values, block.response, scatter.scales)
         standing = search.approximation_score()
-        fits = search.finalists(_RANKED_ON_MANY_ROWS if is_long(self.task.block) else _RANKED, standing or search.score)
-        # On more rows than the search saw, an exact coefficient may not hold.
-        loose = Fit.of(released(best.tree), best.rss, len(self.symbols))
-        for fit in fits if standing or loose.key in {fit.key for fit in fits} else [*fits, loose]:
+        count = _RANKED_ON_MANY_ROWS if is_long(self.task.block) else _RANKED
+        fits = finalists(search.archive.values(), standing or search.score, count, _FAR_BEHIND)
+        # The closest approximation is kept for the front. On more rows, an exact coefficient of a law may not hold.
+        spare = best if standing else Fit.of(released(best.tree), best.rss, len(self.symbols))
+        for fit in fits if spare.key in {fit.key for fit in fits} else [*fits, spare]:
             options = (
                 self._form(fit, tree, sample, scatter) for tree in (self._readable(fit.tree), fit.tree) if tree.terms
             )
             if form := next(filter(None, options), None):
-                yield replace(form, standing=standing(fit) if standing else None)
+                yield replace(form, standing=standing(fit) - _idle_cost(form.tangent)) if standing else form
 
     def _on_all_rows(self, forms: Sequence[Form]) -> Iterator[Form]:
         forms, scatter = sorted(forms, key=lambda form: -form.score), None
@@ -146,5 +159,5 @@ class Conclusion:
             scatter,
             tangent,
             fit.complexity,
-            -fit.cost - _IDLE_NUMBER * (len(jacobian) - tangent.rank),
+            -fit.cost - _idle_cost(tangent),
         )

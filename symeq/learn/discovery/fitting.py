@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,8 +14,10 @@ from symeq.learn.discovery.effort import Effort
 from symeq.learn.discovery.screen import span
 from symeq.terms import trees
 from symeq.terms.normal import normal
+from symeq.terms.primitives import EXP, LOG
 from symeq.terms.program import Program, Sample
-from symeq.terms.trees import Factor, Sum, Term
+from symeq.terms.rewrite import released
+from symeq.terms.trees import ONE, Call, Factor, Sum, Term
 
 # A unit rss this small is rounding, even after cancellation.
 EXACT = 1e-21
@@ -23,7 +25,7 @@ EXACT = 1e-21
 _NUMBER_LENGTH = 4.5
 _MOST_NUMBERS = 36
 _LARGEST_EXPONENT = 16
-_REFUSALS = 3
+_REFUSALS, _SIBLINGS = 3, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +85,9 @@ class Fitter:
         """
         brackets = (owner.base for owner in program.owners if isinstance(owner, Factor) and isinstance(owner.base, Sum))
         pivots = {id(next((term for term in bracket.terms if not term.free), None)) for bracket in brackets}
+        exempt = pivots | {id(term) for term in _anchors(program.tree)}
         exact = [
-            at for node, at, _ in program.sites if isinstance(node, Term) and not (node.free or id(node) in pivots)
+            at for node, at, _ in program.sites if isinstance(node, Term) and not (node.free or id(node) in exempt)
         ]
         if not exact:
             return 0.0
@@ -111,6 +114,13 @@ class Fitter:
                 break
             fit = trial
         return fit
+
+    def siblings(self, fit: Fit, rows: float, powers: Sequence[int]) -> Iterator[Fit]:
+        """With every number and these `powers` set free, and then another one pinned first. `snap` is greedy."""
+        if (loose := self(released(fit.tree, powers))) is not None:
+            yield loose
+            for trial in filter(None, map(self, itertools.islice(self._pinnings(loose, rows), _SIBLINGS))):
+                yield from dict.fromkeys([trial, self.snap(trial, rows)])
 
     def _pinnings(self, fit: Fit, rows: float) -> Iterator[Sum]:
         """What the quadratic model expects to gain: all such exponents at once, and then one number at a time."""
@@ -160,6 +170,17 @@ class Fitter:
             yield pinned(point, done)
         for _, slot, value in offers(start, root, list(range(len(start)))):
             yield pinned(pin(start, root, slot, value)[0], [slot])
+
+
+def _anchors(tree: Sum) -> Iterator[Term]:
+    """The terms that make log(1 + u) and 1 - exp(u) vanish with u, which is no coincidence."""
+    for base in (factor.base for term in trees.all_terms(tree) for factor in term.factors):
+        if isinstance(base, Call) and base.primitive is LOG:
+            yield from (term for term in base.arguments[0].terms if term == ONE)
+        elif isinstance(base, Sum) and len(base.terms) == 2 and not sum(term.coefficient for term in base.terms):
+            bases = [factor.base for term in base.terms for factor in term.factors]
+            if len(bases) == 1 and isinstance(bases[0], Call) and bases[0].primitive is EXP:
+                yield from base.terms
 
 
 def _simple_values(owner: Term | Factor, value: float, columns: int) -> list[tuple[float, float]]:

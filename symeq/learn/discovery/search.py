@@ -14,6 +14,7 @@ from symeq.learn.discovery import seeds
 from symeq.learn.discovery.atoms import Atoms
 from symeq.learn.discovery.effort import Effort, Spent
 from symeq.learn.discovery.fitting import EXACT, Fit, Fitter
+from symeq.learn.discovery.front import SAME_RSS, finalists, pareto_front
 from symeq.learn.discovery.guide import Guide
 from symeq.learn.discovery.moves import Moves
 from symeq.learn.discovery.outliers import spikes
@@ -31,9 +32,8 @@ _QUICK_ROWS, _JUDGED_ROWS = 200, 2000
 # While a model still misfits, every detail is significant. Judged as if on this many rows, it stays simple.
 _BOLD_ROWS = 25
 _ATTEMPTS, _MOST_SUSPECTS = 2, 5
-_BEST_KEPT, _FRONT_KEPT, _CLOSE_KEPT = 3, 3, 12
+_BEST_KEPT, _FRONT_KEPT, _CLOSE_KEPT, _RIVALS_KEPT = 3, 3, 12, 4
 _CLOSE = 12.0
-_SAME_RSS, _PAST_THE_BEST = 1e-5, 2
 _CONTENDER = 15.0
 # Parents are chosen in three ways, each with a third of the work: the best, those near the front, and the simplest.
 _STRICTNESS = (math.inf, 15.0, 2.0)
@@ -44,14 +44,6 @@ _LAST_DIGIT = 1e-28
 _REWEIGHTING_GAIN, _MOST_REWEIGHTINGS, _KEPT_ON_REWEIGHTING = 4.0, 8, 60
 # Once the residuals are noise, the fits spent on looking for a better form double with every so much complexity.
 _PATIENCE, _PATIENCE_DOUBLING, _MOST_PATIENCE = 80, 6.0, 6000
-
-
-def _front(fits: Iterable[Fit]) -> list[Fit]:
-    front: list[Fit] = []
-    for fit in sorted(fits, key=lambda fit: (fit.complexity, fit.rss)):
-        if not front or fit.rss < front[-1].rss * (1 - _SAME_RSS):
-            front.append(fit)
-    return front
 
 
 def _fitters(block: Block, scatter: Scatter, effort: Effort) -> tuple[Fitter, Fitter]:
@@ -86,17 +78,6 @@ class Search:
     def score(self, fit: Fit) -> float:
         return self._judge.score(fit, len(self._block))
 
-    def finalists(self, count: int, score: Callable[[Fit], float]) -> list[Fit]:
-        """The best fits, and then the front up to a little past the best. Of equivalent ones, the simplest."""
-        distinct: list[Fit] = []
-        for fit in sorted(self.archive.values(), key=score, reverse=True):
-            twins = (other for other in distinct if other.size == fit.size and abs(other.rss / fit.rss - 1) < _SAME_RSS)
-            if len(distinct) < count and next(twins, None) is None:
-                distinct.append(fit)
-        front = _front(self.archive.values())
-        reach = sum(fit.complexity <= distinct[0].complexity for fit in front) + _PAST_THE_BEST
-        return list(dict.fromkeys([*distinct, *front[:reach], self.best]))
-
     def approximation_score(self) -> Callable[[Fit], float] | None:
         """What to rank by if even the best fit is not the law. The evidence would take its misfit for noise.
 
@@ -123,6 +104,8 @@ class Search:
                 if (parent := self._next_parent(strictness)) is None:
                     return "end of the candidates"
                 self._expanded.add(parent.key)
+                if parent is self.best and parent.rss > EXACT and not self._misfits():
+                    self._enter_siblings(parent)
                 moves = Moves(parent.tree, self._atoms)
                 self._consider(itertools.chain(moves.edits(), moves.growths() if parent.rss > EXACT else ()))
                 spent[strictness] += self._effort.fits - before + 1
@@ -138,6 +121,7 @@ class Search:
         yield seeds.shaped_products(self._atoms)
         for prefactor, done in seeds.splits(self._judge.sample):
             yield seeds.transformed_sums(self._atoms, prefactor, done, self._effort.runner)
+        yield seeds.single_shapes(self._atoms)
 
     def _consider(self, candidates: Iterable[Sum]) -> None:
         """Fit them quickly, and refine the best and the simplest good ones."""
@@ -153,13 +137,16 @@ class Search:
         fits.sort(key=lambda fit: self._guide.delay(fit.tree, fit.key) - self._quick.score(fit, rows))
         distinct = list({round(math.log(fit.rss), 3): fit for fit in reversed(fits)}.values())
         best = [fit for fit in fits if fit in distinct][:_BEST_KEPT]
-        front = [fit for fit in _front(fits) if fit not in best]
+        front = [fit for fit in pareto_front(fits) if fit not in best]
         front.sort(key=lambda fit: -self._quick.score(fit, min(_BOLD_ROWS, rows)))
         # A few rows cannot tell apart the forms that are about as good as the best so far, but all rows may.
         bar = max((self._quick.score(fit, rows) for fit in self._pool.values()), default=math.inf) - _CLOSE
         close = [fit for fit in fits if self._quick.score(fit, rows) > bar and not self._misfits()]
         for fit in dict.fromkeys(best + front[:_FRONT_KEPT] + close[:_CLOSE_KEPT]):
             self._refine(fit)
+        # As they are, too: a rival that simplifies to the best fit still has its own share of the probability.
+        for fit in close[:_RIVALS_KEPT]:
+            self._promote(fit)
         for fit in fits:
             self._remember(fit)
         self._set_spikes_aside()
@@ -176,13 +163,21 @@ class Search:
         self._refined[fit.key] = fit.rss
         options, rows = [fit], len(self._quick.sample)
         if fit.rss > EXACT:
-            powers = [at for at in sorted(trees.variables(fit.tree)) if (self._block.values[at] > 0).all()]
-            loose = self._quick(released(fit.tree, powers))
+            loose = self._quick(released(fit.tree, self._positive(fit)))
             options += [loose] if loose is not None and loose.rss < 0.9 * fit.rss else []
         for option in options:
             careful = self._quick.snap(option, rows)
             for simple in dict.fromkeys([careful, self._quick.snap(careful, min(_BOLD_ROWS, rows))]):
                 self._promote(self._shortened(simple, self._quick))
+
+    def _positive(self, fit: Fit) -> list[int]:
+        """Its variables that can have any power."""
+        return [at for at in sorted(trees.variables(fit.tree)) if (self._block.values[at] > 0).all()]
+
+    def _enter_siblings(self, fit: Fit) -> None:
+        for powers in ([], self._positive(fit)):
+            for sibling in self._judge.siblings(fit, len(self._block), powers):
+                self._enter(self._shortened(sibling, self._judge))
 
     def _shortened(self, fit: Fit, fitter: Fitter) -> Fit:
         short = shortest(normal(fit.tree), lambda tree: trees.cost(tree, len(self._block.values)))
@@ -244,8 +239,9 @@ class Search:
     def _judge_again(self, block: Block, scatter: Scatter) -> None:
         """Carry the leading fits over to other rows or weights. Nothing changes if the effort runs out midway."""
         judge, quick = _fitters(block, scatter, self._effort)
-        waiting = self._waiting(_STRICTNESS[1])[:_KEPT_ON_REWEIGHTING] + _front(self._pool.values())
-        fits = list(filter(None, (judge(each.tree) for each in self.finalists(_KEPT_ON_REWEIGHTING, self.score))))
+        waiting = self._waiting(_STRICTNESS[1])[:_KEPT_ON_REWEIGHTING] + pareto_front(self._pool.values())
+        leaders = finalists(self.archive.values(), self.score, _KEPT_ON_REWEIGHTING)
+        fits = list(filter(None, (judge(each.tree) for each in leaders)))
         self._pool = {fit.key: fit for fit in filter(None, (quick(each.tree) for each in waiting))}
         self._block, self.scatter, self._judge, self._quick = block, scatter, judge, quick
         self.archive, self.best = {fit.key: fit for fit in fits}, max(fits, key=self.score)
@@ -260,7 +256,8 @@ class Search:
         order = np.lexsort((rss, lengths))
         turns = lengths[order] + strictness * (rss[order] - np.minimum.accumulate(rss[order]))
         # An equal rss marks another way of writing a tree that has had its turn.
-        fresh = (np.abs(rss[:, None] - rss[done]) > _SAME_RSS).all(axis=1)
+        had = np.sort(rss[done])
+        fresh = np.searchsorted(had, rss - SAME_RSS) == np.searchsorted(had, rss + SAME_RSS)
         return [fits[at] for at in order[np.argsort(turns, kind="stable")].tolist() if fresh[at]]
 
     def _next_parent(self, strictness: float) -> Fit | None:

@@ -23,6 +23,7 @@ _DICTIONARY, _RATIONAL_DICTIONARY, _MOST_TERMS = 160, 80, 6
 _SEARCH_BUDGET = 2e7
 _PLAIN_FACTOR = 0.07
 _FIRST_FACTORS, _SECOND_FACTORS = 8, 2
+_SWEPT_ARGUMENTS, _SWEPT_SHAPES, _SHAPES_OF_THE_VARIABLE = 8, 4, 20
 
 
 def _log_size(sample: Sample) -> Floats:
@@ -57,6 +58,26 @@ def shaped_products(atoms: Atoms) -> Iterator[Sum]:
             columns = np.nan_to_num(np.vstack([with_first, lever * second.values]), posinf=0.0, neginf=0.0)
             one, two = raised(first._replace(weight=float(solve_scaled(columns, target)[-2])))[0], raised(second)[0]
             yield power_product(sample, [one, two], one.exponent * first.values + two.exponent * second.values)
+
+
+def single_shapes(atoms: Atoms) -> Iterator[Sum]:
+    """The simplest laws, argument by argument: a shape alone, on a baseline, to a free power, or times powers.
+
+    Under noise many of them fit about equally, and a search among all arguments at once would see only a few.
+    """
+    sample, lever = atoms.sample, atoms.sample.target
+    log_target, level = lever * _log_size(sample), span(lever[None])
+    powers, baseline = span(np.vstack([lever, lever * sample.logs])), span(sample.weights[None])
+    for place, shelf in enumerate(atoms.shelves(atoms.arguments[:_SWEPT_ARGUMENTS], standing=False)):
+        count = _SHAPES_OF_THE_VARIABLE if place == 0 and len(sample.inputs) == 1 else _SWEPT_SHAPES
+        for basis, others in ((baseline[:0], ()), (baseline, (Term(1.0),))):
+            for pick in screen([shelf.plain], sample.weights, sample.target, basis, count):
+                yield total(*others, Term(pick.weight, pick.factors))
+        for pick in screen([shelf.logs], lever, log_target, level, count):
+            yield total(Term(1.0, (Factor(pick.factors[0].base, pick.weight, True),)))
+        for pick in screen([shelf.logs], lever, log_target, powers, count):
+            factor = raised(pick)[0]
+            yield power_product(sample, [factor], factor.exponent * pick.values)
 
 
 def _best_sums(

@@ -143,10 +143,11 @@ def build_law(
     settings: Mapping[str, Any],
     pruning: tuple[Removal, ...] = (),
     messages: Sequence[str] = (),
+    temperature: float = 1.0,
 ) -> Law:
     """The best of the forms, ranked against the rest. `symbols` names the block's variables. Issues its warnings."""
     forms = sorted(forms, key=lambda form: -form.score)
-    chances = scipy.special.softmax([form.score for form in forms]).tolist()
+    chances = scipy.special.softmax([form.score / temperature for form in forms]).tolist()
     ranking = tuple(form.rival(chance) for form, chance in zip(forms, chances, strict=True))
     front: list[RivalLaw] = []
     highest = -math.inf
