@@ -127,6 +127,12 @@ def test_a_seed_and_a_budget_repeat():
     assert first.expr == second.expr and first.search.work == 200 and not first.search.complete
 
 
+def test_a_search_that_the_default_budget_cuts_short_says_so(saturation, monkeypatch):
+    monkeypatch.setattr("symeq.learn.discover._DEFAULT_BUDGET", 100)
+    with pytest.warns(SymeqWarning, match="budget ran out"):
+        discover(*saturation[:2])
+
+
 def test_time_limit_returns_the_best_so_far():
     with pytest.warns(SymeqWarning, match="pattern"):
         law = discover(*sample(sympy.gamma(x)), time_limit=1e-6)

@@ -101,6 +101,11 @@ def discover(
         with progress("Discovering", effort.budget):
             stopped_by = search.run()
         block, messages = without_outliers(block, search)
+        if stopped_by == "budget" and budget is None and not search.misfits():
+            messages.append(
+                "The search was still finding better forms when its budget ran out, so a simpler law may fit as well. "
+                "Give a larger `budget` or a `time_limit`."
+            )
         task = Task(block, {}, {}, allowed, sigma is not None, runner, EXACT)
         forms = Conclusion(task, symbols, (data.response, *data.symbols)).forms(search)
         return build_law(

@@ -83,12 +83,14 @@ class Search:
 
         Only so many rows count as would let that misfit pass unseen, so details far smaller buy no term.
         """
-        if not self._misfits():
+        if not self.misfits():
             return None
         residuals, rows = self._residuals(self.best), len(self._block) // 2
-        while rows > _APPROXIMATION_ROWS and self._has_pattern(residuals, slice(-rows, None)):
+        # A law of more variables is longer, and needs more rows to pay for it.
+        fewest = _APPROXIMATION_ROWS * (1 + len(trees.variables(self.best.tree))) // 2
+        while rows > fewest and self._has_pattern(residuals, slice(-rows, None)):
             rows //= 2
-        rows, enough = min(max(rows, _APPROXIMATION_ROWS), len(self._block)), _CLOSE_ENOUGH**2 * self._judge.spread
+        rows, enough = min(max(rows, fewest), len(self._block)), _CLOSE_ENOUGH**2 * self._judge.spread
         return lambda fit: self._judge.score(replace(fit, rss=fit.rss + enough), rows)
 
     def run(self) -> str:
@@ -104,7 +106,7 @@ class Search:
                 if (parent := self._next_parent(strictness)) is None:
                     return "end of the candidates"
                 self._expanded.add(parent.key)
-                if parent is self.best and parent.rss > EXACT and not self._misfits():
+                if parent is self.best and parent.rss > EXACT and not self.misfits():
                     self._enter_siblings(parent)
                 moves = Moves(parent.tree, self._atoms)
                 self._consider(itertools.chain(moves.edits(), moves.growths() if parent.rss > EXACT else ()))
@@ -141,7 +143,7 @@ class Search:
         front.sort(key=lambda fit: -self._quick.score(fit, min(_BOLD_ROWS, rows)))
         # A few rows cannot tell apart the forms that are about as good as the best so far, but all rows may.
         bar = max((self._quick.score(fit, rows) for fit in self._pool.values()), default=math.inf) - _CLOSE
-        close = [fit for fit in fits if self._quick.score(fit, rows) > bar and not self._misfits()]
+        close = [fit for fit in fits if self._quick.score(fit, rows) > bar and not self.misfits()]
         for fit in dict.fromkeys(best + front[:_FRONT_KEPT] + close[:_CLOSE_KEPT]):
             self._refine(fit)
         # As they are, too: a rival that simplifies to the best fit still has its own share of the probability.
@@ -263,7 +265,7 @@ class Search:
     def _next_parent(self, strictness: float) -> Fit | None:
         if strictness == math.inf or (self.best.rss <= EXACT and self.best.key not in self._expanded):
             # While the best still misfit, ever larger approximations would take every turn.
-            rows = _APPROXIMATION_ROWS if self._misfits() else len(self._block)
+            rows = _APPROXIMATION_ROWS if self.misfits() else len(self._block)
             waiting = (fit for fit in self.archive.values() if fit.key not in self._expanded)
             if parent := max(waiting, key=lambda fit: self._judge.score(fit, rows), default=None):
                 return parent
@@ -273,7 +275,8 @@ class Search:
         used = sorted(trees.variables(self.best.tree))
         return misfits(self._block[rows], residuals[rows], self.scatter.scales[rows], used)
 
-    def _misfits(self) -> bool:
+    def misfits(self) -> bool:
+        """Whether the residuals of the best fit follow a pattern."""
         if self._tested[0] is not self.best:
             self._tested = self.best, self._has_pattern(self._residuals(self.best), slice(None))
         return self._tested[1]
@@ -286,4 +289,4 @@ class Search:
             last_digit = np.sum((self._residuals(best) * self._judge.sample.weights) ** 2) < _LAST_DIGIT
             return best.size <= 1 or (best.key in self._expanded and (bool(last_digit) or waited >= 3**best.size))
         patience = min(_PATIENCE * 2 ** (best.complexity / _PATIENCE_DOUBLING), _MOST_PATIENCE)
-        return waited >= patience and not self._misfits()
+        return waited >= patience and not self.misfits()
