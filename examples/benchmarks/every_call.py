@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import sympy
 from common import print_table, timed
-from systems import Case
+from systems import Case, lorenz_96
 
 import symeq
 from symeq.sklearn import EquationClassifier, EquationRegressor
@@ -24,10 +24,7 @@ def table(rows=1000, variables=3, terms=4, degree=4):
 
 
 def ring(states=4, samples=1000):
-    rates = [
-        f"(x{(at + 1) % states} - x{(at - 2) % states}) * x{(at - 1) % states} - x{at} + 12" for at in range(states)
-    ]
-    case = Case.solve("", rates, 8 + GENERATOR.normal(size=states), 0.01 * np.arange(samples))
+    case = Case.solve("", lorenz_96(states, 12), 8 + GENERATOR.normal(size=states), 0.01 * np.arange(samples))
     return case.t, case.measured(0.02, 0)
 
 
@@ -52,6 +49,7 @@ def dynamics(t, X):
     return {
         "fit_ode": f"{elapsed:.2g}",
         "simulate": seconds(system.simulate, X[0], t),
+        "simulate_interval": seconds(system.simulate_interval, X[0], t[:100]),
         "fixed_points": seconds(system.fixed_points),
         "invariants": seconds(system.invariants),
         **common(system),
@@ -104,6 +102,7 @@ def main():
             "4 states, 1,000 samples": dynamics(*ring()),
             "10,000 samples": dynamics(*ring(samples=10_000)),
             "16 states": dynamics(*ring(16)),
+            "40 states": dynamics(*ring(40)),
         }
     )
     report({"1,000 rows": others(1000), "10,000 rows": others(10_000)})

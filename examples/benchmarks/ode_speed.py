@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import sindy_peer
 from common import print_table, timed
-from systems import LORENZ, Case, chaotic_flows
+from systems import LORENZ, Case, chaotic_flows, lorenz_96
 
 import symeq
 
@@ -32,29 +32,25 @@ def main():
         ["Noise on the chaotic flows", "Median fit", "Weak-form PySINDy", "Ratio", "Slowest fit over the median"], rows
     )
 
-    lorenz_96 = [f"(x{(at + 1) % 10} - x{(at - 2) % 10}) * x{(at - 1) % 10} - x{at} + 8" for at in range(10)]
     cases = [
         Case.solve(f"Lorenz, {count:,} samples", LORENZ, [-8, 8, 27], 0.01 * np.arange(count))
         for count in (10**3, 10**4, 10**5)
     ]
-    cases.append(
-        Case.solve("Lorenz-96, 10 states, 1,000 samples", lorenz_96, 8 + np.sin(np.arange(10)), 0.02 * np.arange(1000))
-    )
+    for states in (10, 20, 40):
+        name, start = f"Lorenz-96, {states} states, 1,000 samples", 8 + np.sin(np.arange(states))
+        cases.append(Case.solve(name, lorenz_96(states), start, 0.02 * np.arange(1000)))
     rows = []
     for case in cases:
-        seconds, system = timed(symeq.fit_ode, case.t, case.measured(0.05, 0))
+        X, degree = case.measured(0.05, 0), 4 if len(case.rates) == 3 else 2
+        seconds, system = timed(symeq.fit_ode, case.t, X)
+        peer, model = timed(sindy_peer.weak_fit, case.t, X, degree)
         tracemalloc.start()
-        symeq.fit_ode(case.t, case.measured(0.05, 0))
-        rows.append(
-            [
-                case.name,
-                f"{seconds:.2f} s",
-                f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB",
-                case.recovered(system.terms),
-            ]
-        )
+        symeq.fit_ode(case.t, X)
+        memory = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-    print_table(["At 5% noise", "Time", "Memory", "Recovered"], rows)
+        right = case.recovered(system.terms), case.recovered(sindy_peer.terms_of(model.coefficients(), degree))
+        rows.append([case.name, f"{seconds:.2f} s", f"{memory / 1e6:.0f} MB", right[0], f"{peer:.2f} s", right[1]])
+    print_table(["At 5% noise", "Time", "Memory", "Recovered", "Weak-form PySINDy", "Recovered"], rows)
 
     t, X = cases[0].t, cases[0].X
     system, model = symeq.fit_ode(t, X), sindy_peer.default_fit(t, X, 2)

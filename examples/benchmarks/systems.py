@@ -11,6 +11,13 @@ from scipy.integrate import solve_ivp
 LORENZ = ["10 * (x1 - x0)", "x0 * (28 - x2) - x1", "x0 * x1 - 8 * x2 / 3"]
 
 
+def lorenz_96(states, forcing=8):
+    return [
+        f"(x{(at + 1) % states} - x{(at - 2) % states}) * x{(at - 1) % states} - x{at} + {forcing}"
+        for at in range(states)
+    ]
+
+
 @dataclass
 class Case:
     name: str
