@@ -58,8 +58,19 @@ class Rates:
         return Rates, (self.functions, self.inputs)
 
 
-def simulate(rates: Rates, start: Floats, times: Floats, sizes: Floats, tolerance: float, longest: float) -> Floats:
-    """(times, states) by LSODA, which turns implicit where the system is stiff. `sizes` are typical states."""
+def simulate(
+    rates: Callable[[float, Floats], Floats],
+    start: Floats,
+    times: Floats,
+    sizes: Floats,
+    tolerance: float,
+    longest: float,
+    reach: int | None = None,
+) -> Floats:
+    """(times, states) by LSODA, which turns implicit where the system is stiff. `sizes` are typical states.
+
+    With `reach`, no rate depends on a state more than that many places from its own.
+    """
     path, done = np.empty((len(times), len(start))), int(np.sum(times == times[0]))
     path[:done] = start
     # Counting from the start keeps steps fine on a clock such as epoch seconds.
@@ -74,6 +85,8 @@ def simulate(rates: Rates, start: Floats, times: Floats, sizes: Floats, toleranc
             start,
             elapsed[-1],
             max_step=longest,
+            lband=reach,
+            uband=reach,
             rtol=tolerance,
             atol=tolerance * 1e-3 * np.where(start != 0, np.abs(start), sizes),
         )

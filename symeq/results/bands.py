@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -15,8 +14,8 @@ from symeq.results.intervals import Interval
 
 # Enough that this many draws fall in each tail.
 _DRAWS_IN_TAIL, _FEWEST_DRAWS, _MOST_DRAWS = 10, 400, 4000
-# States integrated as one system: enough to spread Python's cost, and few enough for a stiff solver's matrix.
-_STACKED_STATES = 200
+# Draws integrated as one system: enough to spread Python's cost, and few enough to share their steps.
+_STACKED_DRAWS = 200
 # The drift is white noise, cut off after this many cosines over the span.
 _DRIFT_MODES = 128
 # A stack in which a draw blows up is cut into this many, until that draw is alone.
@@ -43,29 +42,29 @@ class _Draws:
 
     def paths(self, sizes: Floats, longest: float) -> Floats:
         """(times, states, draws), with NaN once a draw has blown up."""
-        shape, function, inputs = self.starts.shape, self.rates.functions.raw(), self.rates.inputs
+        (size, count), function, inputs = self.starts.shape, self.rates.functions.raw(), self.rates.inputs
         paces = np.pi * np.arange(_DRIFT_MODES) / (self.times[-1] - self.times[0] or 1.0)
         pushes, numbers = self.pushes.reshape(_DRIFT_MODES, -1), list(self.numbers)
 
+        # Each draw's states lie side by side, so that a stiff solver's matrix is banded.
         def stacked(time: float, states: Floats) -> Floats:
             given = [each(time) if callable(each) else each for each in inputs]
-            out = (np.cos(paces * (time - self.times[0])) @ pushes).reshape(shape)
-            for row, rate in zip(
-                out, function(*states.reshape(shape), *given, np.float64(time), *numbers), strict=True
-            ):
+            out = (np.cos(paces * (time - self.times[0])) @ pushes).reshape(size, count)
+            rates = function(*states.reshape(count, size).T.copy(), *given, np.float64(time), *numbers)
+            for row, rate in zip(out, rates, strict=True):
                 row += rate
-            return out.ravel()
+            return out.T.ravel()
 
-        integrand: Any = stacked
         try:
-            path = simulate(integrand, self.starts.ravel(), self.times, sizes.repeat(shape[1]), _TOLERANCE, longest)
+            starts, reach = self.starts.T.ravel(), size - 1 if count > 1 else None
+            path = simulate(stacked, starts, self.times, np.tile(sizes, count), _TOLERANCE, longest, reach)
         except SimulationError as error:
-            if shape[1] > 1:
-                step = -(-shape[1] // _SPLIT)
-                return np.dstack([self[at : at + step].paths(sizes, longest) for at in range(0, shape[1], step)])
-            path = np.vstack([error.path, np.full((len(self.times) - len(error.path), shape[0]), np.nan)])
-        advance(shape[1], "simulations")
-        return path.reshape(-1, *shape)
+            if count > 1:
+                step = -(-count // _SPLIT)
+                return np.dstack([self[at : at + step].paths(sizes, longest) for at in range(0, count, step)])
+            path = np.vstack([error.path, np.full((len(self.times) - len(error.path), size), np.nan)])
+        advance(count, "simulations")
+        return path.reshape(-1, count, size).transpose(0, 2, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,10 +112,10 @@ def simulation_band(
         start[:, None] + doubts.start[:, None] * normal((len(start), count)),
         np.outer(modes, doubts.drift)[..., None] * normal((_DRIFT_MODES, len(start), count)),
     )
-    paths, step = np.empty((len(times), len(start), count), np.float64), max(_STACKED_STATES // len(start), 1)
+    paths = np.empty((len(times), len(start), count), np.float64)
     with progress("Simulating", count, "simulations"):
-        for first in range(0, count, step):
-            paths[..., first : first + step] = draws[first : first + step].paths(sizes, longest)
+        for part in (slice(first, first + _STACKED_DRAWS) for first in range(0, count, _STACKED_DRAWS)):
+            paths[..., part] = draws[part].paths(sizes, longest)
     lower, upper = np.empty(paths.shape[:2]), np.empty(paths.shape[:2])
     rank = max(round(tail * (count + 1)), 1) - 1
     for at, values in enumerate(paths):
