@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, TypeVar
 
@@ -40,6 +40,9 @@ class Runner:
     @classmethod
     def within(cls, time_limit: float | None, executor: Executor | None = None) -> "Runner":
         return cls(executor, math.inf if time_limit is None else time.monotonic() + time_limit)
+
+    def for_at_least(self, seconds: float) -> "Runner":
+        return replace(self, deadline=max(self.deadline, time.monotonic() + seconds))
 
     @property
     def expired(self) -> bool:

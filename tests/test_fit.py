@@ -154,6 +154,12 @@ def test_a_fit_is_incomplete_if_time_ran_out_before_the_noise_was_chosen():
     assert symeq.fit(x, y, time_limit=1e-9).search.stopped_by == "time limit"
 
 
+def test_a_pass_that_outlasts_the_time_limit_is_still_searched(monkeypatch):
+    monkeypatch.setattr("symeq.learn.regression._GRACE", 1.0)
+    case = random_polynomial(0)
+    assert case.recovered_by(symeq.fit(case.X, case.y, time_limit=1e-9))
+
+
 def test_the_result_is_consistent_and_immutable():
     X, y = sample()
     equation = symeq.fit(X, y)

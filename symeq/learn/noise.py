@@ -17,8 +17,8 @@ from symeq.terms.design import Design
 NOISE_MODELS = ("auto", "constant", "proportional")
 _FLOORS_TRIED = 14
 _REWEIGHTINGS = 4
-# So many are decorrelated between chances to interrupt.
-_SERIES_PER_STEP = 256
+# So much is evaluated, or decorrelated, between chances to interrupt.
+_CELLS_PER_STEP, _SERIES_PER_STEP = 10_000_000, 256
 
 
 class NoiseModel(Protocol):
@@ -82,7 +82,10 @@ def decorrelated(noise: NoiseModel, block: Block, matrix: Floats) -> Floats:
 def whitened_together(design: Design, noise: NoiseModel, block: Block) -> Floats:
     """(terms + 1, rows): the terms and then the response, in which the noise is independent and of one variance."""
     scales, both = noise.scales(block), np.empty((len(design.terms) + 1, len(block)))
-    design.fill(block.values, scales, both)
+    step = _CELLS_PER_STEP // len(both)
+    for start in range(0, len(block), step):
+        stop_if_abandoned()
+        design.fill(block.values[:, start : start + step], scales[start : start + step], both, start)
     both[-1] = block.response * scales
     return decorrelated(noise, block, both)
 

@@ -19,6 +19,9 @@ from symeq.terms.design import Design
 # Below this many rows, terms bought under the wrong noise can hide it, so both are searched regardless.
 _FEW_ROWS = 30
 _NOISE_ROUNDS = 3
+# Seconds of search per multiply-add of compressing the rows, a fifth of their time, granted even past the time limit.
+# A long pass would otherwise be spent on an empty model.
+_GRACE = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,9 @@ class Regression:
     @classmethod
     def run(cls, rows: Rows, design: Design, noise: NoiseModel, rules: Rules, runner: Runner) -> "Regression":
         compressed = compress_rows(rows, design, noise)
-        return cls(noise, compressed, select(compressed.problem, rules, runner), rules)
+        problem = compressed.problem
+        runner = runner.for_at_least(_GRACE * problem.rows * problem.terms * problem.height)
+        return cls(noise, compressed, select(problem, rules, runner), rules)
 
     @property
     def winner(self) -> Candidate:

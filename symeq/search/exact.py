@@ -103,7 +103,7 @@ def search_size(
         wave.sort(key=lambda task: -math.comb(len(task[1]), size - len(task[0])))
         chunk = int(min(max(_FIRST_CHUNK, work // _WAVE), _LARGEST_CHUNK, (budget - work) / len(wave)))
         run = partial(_run, problem, constraints, leaders.copy(), cap, chunk)
-        factoring = sum(len(names) * min(len(names), problem.height) * problem.height for _, names in wave)
+        factoring = sum(len(names) ** 2 * problem.height for _, names in wave)
         is_long = chunk * len(wave) + factoring >= _WORTH_SHARING
         for models, done, rest in runner.map_long(run, wave) if is_long else map(run, wave):
             offer_all(space, leaders, models)

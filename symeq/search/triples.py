@@ -41,12 +41,12 @@ def border(
             overlap = overlap + load(factor, base + row, start) * repeated(response[row])
         store(lines, _OVERLAP, start, overlap * inverse_root)
     for start in range(0, count, LANES):
-        if signal[0]:
-            return
         stop = base + (height if height < start + LANES else start + LANES)
         minus = repeated(0.0) - load(lines, _OVERLAP, start)
         # Four sums at once hide the latency of each. Padding makes the extra columns safe to touch.
         for column in range(start, count, 4):
+            if signal[0]:
+                return
             first = minus * load_repeated(lines, _OVERLAP, column)
             second = minus * load_repeated(lines, _OVERLAP, column + 1)
             third = minus * load_repeated(lines, _OVERLAP, column + 2)
