@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import wraps
+from contextvars import copy_context
+from functools import partial, wraps
 from typing import ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
@@ -16,7 +17,8 @@ def interruptible(function: Callable[Arguments, Outcome]) -> Callable[Arguments,
     def waited_for(*arguments: Arguments.args, **options: Arguments.kwargs) -> Outcome:
         pool = ThreadPoolExecutor(1)
         try:
-            return pool.submit(function, *arguments, **options).result()
+            # The context carries numpy's error state.
+            return pool.submit(copy_context().run, partial(function, *arguments, **options)).result()
         finally:
             pool.shutdown(wait=False)
 
