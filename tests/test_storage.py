@@ -171,6 +171,12 @@ def test_the_stored_system_still_loads():
     assert path[1] == pytest.approx([-0.5415190704838437, 1.1440136289629361], rel=1e-7)
 
 
+def test_the_stored_system_with_arrays_as_bytes_still_loads():
+    system = load(STORED / "ode_system_version_2.json")
+    assert system.denoised[0][:, 0] == pytest.approx(3 * np.exp(-system.times[0] / 2), rel=1e-4)
+    assert system.times[0].tolist() == np.linspace(0, 5, 1001).tolist()
+
+
 def assert_holds(written, held):
     """Everything in the JSON that was `written` is in `held`, which may have further fields."""
     if isinstance(written, dict) and "array" in written:

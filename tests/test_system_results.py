@@ -70,6 +70,14 @@ def test_each_source_of_doubt_widens_the_band_as_theory_says(decay):
     assert half_width(drifting)[5:] == pytest.approx(0.3 * np.sqrt((1 - path**2) / (-2 * rate))[5:], rel=0.2)
 
 
+def test_the_band_of_a_stiff_pair_keeps_its_states_apart():
+    y = sympy.Symbol("y")
+    data = {"x": 2 * np.exp(-t) + 0.01 * NOISE, "y": np.exp(-t) + 0.01 * NOISE[::-1]}
+    system = symeq.fit_ode(t, data, known={x: 100 * (2 * y - x) - x}, basis={y: [y]})
+    lower, upper = system.simulate_interval([2, 1], 100 * t[:4], mean=True)
+    assert lower[1, 0] / lower[1, 1] == pytest.approx(2, rel=0.02) and lower[1, 1] < np.exp(-100 * t[1]) < upper[1, 1]
+
+
 def test_a_band_is_unbounded_once_draws_blow_up(decay):
     risky = changed(decay, terms=((x**2,),), coefficients=(frozen([0.2]),), covariance=frozen([[0.029**2]]))
     lower, upper = risky.simulate_interval(1, t, mean=True)

@@ -154,7 +154,7 @@ def _starts(start: Mapping[Any, float] | None) -> dict[str, float]:
 def _check_size(samples: int, states: int) -> None:
     if samples > (most := min(_MOST_SAMPLES, _MOST_CELLS // states**2)):
         raise InputError(
-            f"There are {samples:,} samples, and the limit for {states} states is {most:,}. Average neighbouring "
+            f"There are {samples:,} samples. With this many states the limit is {most:,}. Average neighbouring "
             "samples, or fit a part of the record."
         )
 

@@ -80,4 +80,6 @@ def identities(problem: Problem, wanted: Callable[[int], bool], most: int) -> li
 
 def same_span(problem: Problem, first: Sequence[int], second: Sequence[int]) -> bool:
     """Whether two models of one size make the same predictions, whatever the response."""
-    return len(independent_columns(problem, [*first, *second])) == len(first) < problem.height
+    others, size = sorted({*second} - {*first}), len(first)
+    outside = problem.triangle([*first, *others])[size:, size:-1]
+    return size < problem.height and bool((np.linalg.norm(outside, axis=0) < DEPENDENT).all())
