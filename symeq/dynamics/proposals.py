@@ -55,6 +55,7 @@ class Proposals:
         self._judge = SystemJudge(linearised, offer.prior, self._current)
         self._scores: dict[Model, float] = {}
         self._rss: dict[Model, float] = {}
+        self._wholes: dict[Model, Model] = {}
         self._record(np.array([self._current], np.int64), keep=True)
 
     def _places(self, model: Model) -> list[int]:
@@ -153,7 +154,10 @@ class Proposals:
 
     def _whole(self, model: Model) -> Model:
         """In the library's numbers, and with the required columns that were set aside as dependent."""
-        return tuple(sorted({*map(self.linearised.columns.__getitem__, model), *self._offer.required}))
+        if model not in self._wholes:
+            columns = map(self.linearised.columns.__getitem__, model)
+            self._wholes[model] = tuple(sorted({*columns, *self._offer.required}))
+        return self._wholes[model]
 
     @property
     def best(self) -> Model:
@@ -165,7 +169,8 @@ class Proposals:
 
     def gains(self) -> dict[Model, float]:
         """Each model's score over the current one's."""
-        return {self._whole(model): score - self._scores[self._current] for model, score in self._scores.items()}
+        current = self._scores[self._current]
+        return {self._whole(model): score - current for model, score in self._scores.items()}
 
     def posterior(self, winner: Model, measured: Mapping[Model, float]) -> Posterior:
         """With `winner` first. `measured` holds the true leads over it of models that were polished."""

@@ -95,13 +95,11 @@ class WeakForm:
             problem = self.problem(equation, terms, changes, half_width)
             chosen = tuple(np.flatnonzero(offered).tolist())
             if budget is not None:
-                quick = replace(own, log_odds=np.where(offered, own.log_odds, -np.inf), budget=budget, patience=2)
+                # A rate has no large offset, so its constant is a term like any other, which halves the search.
+                odds = np.where(offered, own.log_odds, -np.inf)
+                quick = replace(own, log_odds=odds, intercept=None, budget=budget, patience=2, walk_steps=0)
                 # The quickest guess ignores the time limit, so that there is always a model to return.
-                chosen = (
-                    select(problem, replace(quick, walk_steps=0), runner if budget else Runner())
-                    .posterior.ranking[0]
-                    .columns
-                )
+                chosen = select(problem, quick, runner if budget else Runner()).posterior.ranking[0].columns
                 chosen = tuple(sorted({*chosen, *own.constraints.required}))
             weights[columns[list(chosen)]] = problem.solve(chosen)[0]
             model += columns[list(chosen)].tolist()
