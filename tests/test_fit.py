@@ -226,3 +226,13 @@ def test_nist_certified_coefficients(data, name):
     terms = [ONE, *sympy.symbols("x:6")] if name == "Longley" else [x0**power for power in certified]
     equation = symeq.fit(table[:, 1:], table[:, 0], basis=terms, require=terms, noise="constant")
     assert equation.coefficients == pytest.approx(list(certified.values()), rel=1e-7)
+
+
+@pytest.mark.parametrize(("origin", "span"), [(2_460_000, 3), (1_700_000_000, 600), (-50_000, 0.5)])
+def test_a_clock_is_counted_from_a_round_origin(origin, span):
+    shares, t = np.linspace(0, 1, 200), sympy.Symbol("t")
+    curve = 2 + 3 * shares - 4 * shares**3
+    times, values = {"t": origin + span * shares}, curve + 0.02 * np.random.default_rng(0).normal(size=200)
+    equation = symeq.fit(times, values)
+    assert set(equation.terms) == {1, t - origin, (t - origin) ** 3}
+    assert equation.lambdify()(times["t"]) == pytest.approx(curve, abs=0.02)

@@ -174,7 +174,7 @@ def _is_plainly_redundant(term: sympy.Expr, levels: Callable[[sympy.Symbol], int
         if len(factor.free_symbols) == 1:
             count = levels(*factor.free_symbols)
             base, power = factor.as_base_exp()
-            degree = int(power) if base.is_Symbol and power.is_Integer and power > 0 else 2
+            degree = int(power) if (base.is_Symbol or base.is_Add) and power.is_Integer and power > 0 else 2
             if count <= degree or (count == 2 and is_zero):
                 return True
     return False

@@ -137,9 +137,8 @@ def fit(
     if noise_covariance is not None:
         sigma, correlation = read_covariance(noise_covariance, table.length)
     exclusive = list(exclusive)
-    data, terms, required = read_problem(
-        table, y, basis, Basis(require), sigma, weights, len(labels.classes) if labels else 0
-    )
+    classes, names_terms = len(labels.classes) if labels else 0, bool(signs or exclusive or prior_odds)
+    data, terms, required = read_problem(table, y, basis, Basis(require), sigma, weights, classes, names_terms)
     rules = make_rules(
         terms,
         require=required,
