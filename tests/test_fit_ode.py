@@ -117,6 +117,10 @@ def test_twenty_states_under_the_default_basis():
     assert_recovers(system, rhs)
     assert len(system.inclusion[0]) == 231
     assert system.ranking[1].terms != system.terms
+    with pytest.warns(symeq.SymeqWarning, match="ran out of time"):
+        hurried = symeq.fit_ode([times] * 20, [noisy(path, 0.01, seed) for seed in range(20)], time_limit=1e-3)
+    assert not hurried.complete
+    assert all(states[at - 1] * states[at - 2] in terms for at, terms in enumerate(hurried.terms))
 
 
 def test_a_long_record_shows_a_term_too_weak_for_its_excerpt():

@@ -32,6 +32,8 @@ _CHANCE_DRIFT = 3.0
 _SMALL_ERROR = 0.1
 # With fewer readings than this, noise and drift are hard to tell apart.
 _FEW_READINGS = 200
+# Past the time limit, other terms are still weighed if that takes fewer multiply-adds than this.
+_LATE_WORK = 2e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,9 @@ class Explorer:
 
     def search(self, polished: Polished) -> Peak:
         columns = promising_columns(self.setting, self.offer, polished)
-        linearised = linearise(self.setting, polished.estimate, polished.linearised.filter, columns, None)
+        linearised = polished.linearised
+        if not self.runner.expired or self.setting.freedom * len(columns) ** 2 < _LATE_WORK:
+            linearised = linearise(self.setting, polished.estimate, linearised.filter, columns, None)
         peak = Peak(polished, Proposals(linearised, self.offer, polished.model, self.runner))
         peak.proposals.look_near()
         if self.best is None or polished.score > self.best.polished.score:

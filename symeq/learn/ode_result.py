@@ -20,6 +20,7 @@ from symeq.version import __version__
 _SWAMPED = 0.75
 # Straying by less than this share of a step is an accurate solver's error.
 _NEGLIGIBLE = 1e-4
+_OUT_OF_TIME = "The search ran out of time before a system followed the data. Raise `time_limit`."
 
 
 def rival_system(library: Library, model: Sequence[int], weights: Floats, probability: float) -> RivalSystem:
@@ -98,6 +99,6 @@ def shooting_result(found: Identified, origin: str | None, settings: Mapping[str
         drift=FrozenMap(zip(library.states, estimate.drift.tolist(), strict=True)),
         time_origin=origin,
         complete=complete,
-        warnings=tuple(_doubts(setting, polished)),
+        warnings=tuple(_doubts(setting, polished) if complete or polished.follows else [_OUT_OF_TIME]),
         settings=settings,
     )
