@@ -39,7 +39,7 @@ _CONTENDER = 15.0
 _STRICTNESS = (math.inf, 15.0, 2.0)
 _APPROXIMATION_ROWS = 30
 # An approximation is not made longer to get closer than this share of the response's spread.
-_CLOSE_ENOUGH = 1e-4
+_CLOSE_ENOUGH = 3e-4
 _LAST_DIGIT = 1e-28
 _REWEIGHTING_GAIN, _MOST_REWEIGHTINGS, _KEPT_ON_REWEIGHTING = 4.0, 8, 60
 # Once the residuals are noise, the fits spent on looking for a better form double with every so much complexity.
