@@ -83,6 +83,11 @@ def test_equal_trees_have_one_key():
     assert trees.key(normal(first)) == trees.key(normal(second)) != trees.key(normal(total(Term(1.0, (V,)))))
 
 
+def test_a_tree_with_an_undefined_number_has_a_normal_form():
+    bracket = total(Term(1.0), Term(2.0, (Factor(0),)))
+    assert len(normal(total(Term(1.0, (Factor(bracket, np.nan, True),)))).terms) == 1
+
+
 def test_a_fit_recovers_the_numbers():
     response = 3 * INPUTS[0] ** 1.7 + 0.5 * np.exp(-2 * INPUTS[1])
     tree = total(Term(1.0, (Factor(0, 1.0, True),)), Term(1.0, (Factor(call(EXP, total(Term(-1.0, (V,))))),)))

@@ -21,7 +21,7 @@ def scaled(tree: Sum, by: float, free: bool) -> Sum:
 
 def _gauged(tree: Sum, exponent: float) -> tuple[Sum, float]:
     """A bracket with one exact coefficient, and what was divided out of it."""
-    sign = -1.0 if exponent == round(exponent) and all(term.coefficient < 0 for term in tree.terms) else 1.0
+    sign = -1.0 if exponent % 1 == 0 and all(term.coefficient < 0 for term in tree.terms) else 1.0
     if not all(term.free for term in tree.terms):
         return (tree if sign > 0 else scaled(tree, sign, False)), sign
     size = sign * abs(tree.terms[0].coefficient)
@@ -76,7 +76,7 @@ class _Product:
             if not any(term.factors for argument in base.arguments for term in argument.terms):
                 self.free = True
                 return
-            if base.primitive.parity and exponent == round(exponent) and base.arguments[0].terms[0].coefficient < 0:
+            if base.primitive.parity and exponent % 1 == 0 and base.arguments[0].terms[0].coefficient < 0:
                 self.scale(power_or_one(base.primitive.parity, exponent), False)
                 base = Call(base.primitive, (scaled(base.arguments[0], -1.0, False), *base.arguments[1:]))
         for place, other in enumerate(self.factors):

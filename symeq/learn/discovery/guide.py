@@ -25,7 +25,9 @@ def _draw(vertex: Vertex, sample: Sample, primitives: dict[str, Primitive], rand
         """Each varies by about `reach`."""
         parts = [_draw(each, sample, primitives, random) for each in (child.children if child.name == SUM else [child])]
         programs = (Program(total(Term(1.0, part)), sample) for part in parts)
-        spans = (float(np.ptp(program.evaluate(program.numbers))) or 1.0 for program in programs)
+        spans = (
+            float(np.nan_to_num(np.ptp(program.evaluate(program.numbers)), posinf=0.0)) or 1.0 for program in programs
+        )
         return [Term(random.choice([-reach, reach]) / span, part) for part, span in zip(parts, spans, strict=True)]
 
     def argument(child: Vertex, reach: float = 10.0) -> Sum:
