@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,11 @@ def data():
     if not folder.is_dir():
         pytest.skip("the outside data is absent")
     return folder
+
+
+@pytest.fixture
+def ctrl_c():
+    """Lets SIGINT interrupt, which a process started in the background would ignore."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,11 +36,7 @@ def test_fits_in_worker_processes(method):
         assert pool.submit(fitted, 0).result(timeout=120) == expected
 
 
-def test_ctrl_c_stops_an_endless_search(request):
-    # A process started in the background inherits an ignored SIGINT.
-    request.addfinalizer(
-        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
-    )
+def test_ctrl_c_stops_an_endless_search(ctrl_c):
     generator = np.random.default_rng(0)
     K, y = generator.normal(size=(30, 300)), generator.normal(size=30)
     symeq.best_subsets(K, y, 3)

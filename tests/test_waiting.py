@@ -8,7 +8,7 @@ from symeq.waiting import interruptible
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It has no pthread_kill")
-def test_ctrl_c_does_not_wait_for_the_call():
+def test_ctrl_c_does_not_wait_for_the_call(ctrl_c):
     release, finished = threading.Event(), []
 
     @interruptible
