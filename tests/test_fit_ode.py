@@ -14,6 +14,7 @@ from scipy.integrate import solve_ivp
 from scipy.special import j0
 
 import symeq
+from symeq.dynamics.explorer import Explorer
 
 x, y, z, u, t = sympy.symbols("x y z u t")
 LORENZ = [10 * (y - x), x * (28 - z) - y, x * y - sympy.Rational(8, 3) * z]
@@ -121,6 +122,21 @@ def test_twenty_states_under_the_default_basis():
         hurried = symeq.fit_ode([times] * 20, [noisy(path, 0.01, seed) for seed in range(20)], time_limit=1e-3)
     assert not hurried.complete
     assert all(states[at - 1] * states[at - 2] in terms for at, terms in enumerate(hurried.terms))
+
+
+def test_hidden_states_end_in_a_warning_after_one_climb(monkeypatch):
+    times, climbs, ascend = 0.02 * np.arange(400), [], Explorer.ascend
+    monkeypatch.setattr(Explorer, "ascend", lambda self, start: climbs.append(start) or ascend(self, start))
+    path = solve_ivp(
+        lambda _, s: (np.roll(s, -1) - np.roll(s, 2)) * np.roll(s, 1) - s + 8,
+        times[[0, -1]],
+        8 + np.random.default_rng(0).normal(size=12),
+        t_eval=times,
+        rtol=1e-9,
+    ).y.T
+    with pytest.warns(symeq.SymeqWarning, match="No system in the basis follows"):
+        symeq.fit_ode(times, noisy(path, 0.02)[:, [0, 1, 2, 3, 5, 10, 11]])
+    assert len(climbs) == 1
 
 
 def test_a_long_record_shows_a_term_too_weak_for_its_excerpt():

@@ -32,6 +32,8 @@ _CHANCE_DRIFT = 3.0
 _SMALL_ERROR = 0.1
 # With fewer readings than this, noise and drift are hard to tell apart.
 _FEW_READINGS = 200
+# A move from a model of this many terms takes seconds, and sheds only a few of them.
+UNWIELDY = 120
 # Past the time limit, other terms are still weighed if that takes fewer multiply-adds than this.
 _LATE_WORK = 2e9
 
@@ -94,6 +96,10 @@ class Explorer:
         stand_ins = (gain for other, gain in peak.proposals.gains().items() if not model <= set(other))
         return peak.polished.follows and max(stand_ins, default=-math.inf) < -_CLEAR_LEAD
 
+    def is_lost(self, polished: Polished) -> bool:
+        """Whether most states go far off course, as they do when others that drive them are not measured."""
+        return not polished.follows and bool(np.median(self.setting.straying(polished.estimate.drift)) > _SMALL_ERROR)
+
     def explains_most(self, polished: Polished) -> bool:
         """Whether it leaves far less to noise than the smoother did."""
         noise = polished.estimate.noise[: len(self.setting.spreads)]
@@ -130,8 +136,15 @@ class Explorer:
                 break
             if best and best.follows and move > 1 and polished.score < best.score - _HOPELESS * self.setting.freedom:
                 break
+            unwieldy = len(polished.model) > UNWIELDY
+            if unwieldy and best and polished.score < best.score and len(polished.model) > 1.5 * len(best.model):
+                break
             peak = self.search(polished)
-            moved = None if self.runner.expired else self.improve(peak, start.model)
+            moved = (
+                None
+                if self.runner.expired or (unwieldy and move > 1 and self.is_lost(polished))
+                else self.improve(peak, start.model)
+            )
             if moved is None:
                 break
             polished = moved

@@ -13,7 +13,7 @@ from symeq.bayes.rules import Rules
 from symeq.dynamics.coarse import coarse_start
 from symeq.dynamics.estimate import Estimate
 from symeq.dynamics.excerpt import excerpt
-from symeq.dynamics.explorer import Explorer, Identified, Peak
+from symeq.dynamics.explorer import UNWIELDY, Explorer, Identified, Peak
 from symeq.dynamics.offer import SIMPLE, Offer
 from symeq.dynamics.screen import WIDEST
 from symeq.dynamics.setting import Setting
@@ -45,10 +45,10 @@ def _starts(weak: WeakForm, rules: Sequence[Rules], offer: Offer, runner: Runner
     """From the likeliest to help, since most fits need only the first."""
     setting, width = weak.setting, weak.natural_width
     simple = tuple(sorted({*np.flatnonzero(offer.free & (offer.complexity <= SIMPLE)).tolist(), *offer.required}))
-    # Starts from all the simple terms at once are out of reach where those are many.
-    dense = len(simple) <= WIDEST
+    # A start from all the simple terms is slow where those are many, and then kept for when no other can work.
+    dense = len(simple) <= UNWIELDY
     yield _start_from_excerpt(weak, rules, runner)
-    if dense and setting.roughness > _ROUGH:
+    if len(simple) <= WIDEST and setting.roughness > _ROUGH:
         yield coarse_start(setting, simple, weak.terms.weights, runner)
     yield weak.guess(rules, width, math.inf, 0.0, runner)
     yield weak.guess(rules, 2 * width, SIMPLE, _START_BUDGET, runner)
@@ -69,6 +69,9 @@ def _agreements_needed(explorer: Explorer, best: Peak, start: Model) -> int:
         return 0
     # Where the sampling is too coarse to smooth, only the first start is worth anything once it has worked.
     if polished.follows and explorer.setting.roughness > _ROUGH and explorer.explains_most(polished):
+        return 0
+    # Nor will another start mend what so many terms could not.
+    if len(polished.model) > UNWIELDY / 2 and explorer.is_lost(polished):
         return 0
     # High powers that the start did not hold often stand in for something simple, so they need a third.
     return 2 if simple and polished.follows else 3
