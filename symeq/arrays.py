@@ -23,3 +23,11 @@ def norms(matrix: Floats) -> Floats:
     """The length of each column, without overflow or underflow of the squares."""
     largest = np.abs(matrix).max(axis=0, initial=0.0)
     return largest * np.linalg.norm(matrix / np.where(largest > 0, largest, 1.0), axis=0)
+
+
+def covariance_root(covariance: Floats) -> Floats:
+    """A matrix C with C Cᵀ = covariance, whatever the units. Variances may be zero."""
+    errors = np.sqrt(np.diag(covariance))
+    units = np.where(errors > 0, errors, 1.0)
+    spreads, axes = np.linalg.eigh(covariance / units / units[:, None])
+    return errors[:, None] * axes * np.sqrt(np.maximum(spreads, 0.0))

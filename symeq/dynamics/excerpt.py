@@ -28,8 +28,7 @@ def excerpt(setting: Setting) -> Setting | None:
     )
     firsts = np.linspace(0, count - stride * _STRETCH_NODES, _STRETCHES).astype(np.int64)
     nodes = (firsts[:, None] + stride * np.arange(_STRETCH_NODES)).ravel()
-    segments = np.cumsum(np.append(0, grid.steps == 0))[nodes]
-    followed = (np.diff(nodes) == stride) & (np.diff(segments) == 0)
+    followed = (np.diff(nodes) == stride) & (np.diff(grid.segment_numbers[nodes]) == 0)
     part = replace(
         grid,
         times=grid.times[nodes],

@@ -59,6 +59,11 @@ class Grid:
         stops = np.flatnonzero(self.steps == 0) + 1
         return [slice(start, stop) for start, stop in zip([0, *stops[:-1]], stops, strict=True)]
 
+    @property
+    def segment_numbers(self) -> Ints:
+        """For each node, which of the `segments` it is in."""
+        return np.cumsum(np.append(0, self.steps[:-1] == 0))
+
     def drivers(self, nodes: Ints | slice, fractions: Floats | float) -> Floats:
         """(inputs + 1, nodes): the inputs and then the time, at a fraction of each node's step."""
         first, second, third, fourth = self.cubics[:, :, nodes]

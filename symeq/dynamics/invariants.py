@@ -14,7 +14,7 @@ import numpy as np
 import scipy
 import sympy
 
-from symeq.arrays import Floats, norms
+from symeq.arrays import Floats, covariance_root, norms
 from symeq.bayes.curve import solve_scaled
 from symeq.errors import InputError
 from symeq.search.compression import compress
@@ -65,9 +65,7 @@ class _Rates:
 
     @cached_property
     def _root(self) -> Floats:
-        scales = np.sqrt(np.diag(self.covariance)) + 1e-150
-        values, vectors = np.linalg.eigh(self.covariance / scales / scales[:, None])
-        return scales[:, None] * vectors * np.sqrt(np.maximum(values, 0))
+        return covariance_root(self.covariance)
 
     def whitened(self, mixture: Floats) -> Floats:
         """The columns that `mixture` uses, on the terms that they touch, in units of its rate's errors."""
@@ -138,7 +136,7 @@ def _rates_of(
 
 def _conserved_mixtures(rates: _Rates, candidates: Sequence[sympy.Expr]) -> Iterator[Floats]:
     """Each candidate's rate is regressed on those of the earlier ones that lead no conserved mixture."""
-    factor, free = compress(rates.fitted.copy()), list[int]()
+    factor, free = compress(rates.fitted), list[int]()
     basis, triangle = np.empty(factor.T.shape), np.zeros((len(candidates), len(candidates)))
     leads: list[sympy.Expr] = []
     products: set[sympy.Expr] = set()

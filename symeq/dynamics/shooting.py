@@ -1,5 +1,6 @@
 """One Gauss-Newton step on the weights and the states together."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -43,6 +44,10 @@ class Tangent:
         readings = np.zeros((*self.misses.shape, self.forcing.shape[2]))
         readings[:, self.forcing.shape[1] :, :-1], readings[:, :, -1] = self.direct, self.misses
         return readings
+
+    def tile(self, nodes: slice) -> tuple[Floats, Floats]:
+        """The forcing and the readings of these nodes."""
+        return self.forcing[nodes], Tangent(*(part[nodes] for part in self.parts)).readings()
 
 
 @np.errstate(all="ignore")
@@ -109,19 +114,23 @@ def make_filter(setting: Setting, estimate: Estimate, about: Tangent) -> Filter:
     )
 
 
-def linearise(setting: Setting, estimate: Estimate, gains: Filter, columns: Model, about: Tangent | None) -> Linearised:
-    """Stream the whitened rows into one factor. Without `about`, each tile's tangent is made on the way."""
-    means = np.zeros((len(setting.spreads), len(columns) + 1))
-    means[:, -1] = setting.smoothed.states[0] - estimate.states[0]
+def _tile_maker(setting: Setting, estimate: Estimate, columns: Model) -> Callable[[slice], tuple[Floats, Floats]]:
+    """Like `Tangent.tile`, for columns too many to hold on all nodes."""
     field, features = Field(setting.library, estimate.model, estimate.weights), setting.library.features(columns)
 
-    def unwhitened(nodes: slice) -> tuple[Floats, Floats]:
-        if about:
-            return about.forcing[nodes], Tangent(*(part[nodes] for part in about.parts)).readings()
+    def make(nodes: slice) -> tuple[Floats, Floats]:
         tile = _tangent(setting, estimate, field, features, nodes)
         # A term outside the model may be undefined at a few points, where it then explains nothing.
         return _finite(tile.forcing), _finite(tile.readings())
 
+    return make
+
+
+def linearise(setting: Setting, estimate: Estimate, gains: Filter, columns: Model, about: Tangent | None) -> Linearised:
+    """Stream the whitened rows into one factor. Without `about`, each tile's tangent is made on the way."""
+    means = np.zeros((len(setting.spreads), len(columns) + 1))
+    means[:, -1] = setting.smoothed.states[0] - estimate.states[0]
+    unwhitened = _tile_maker(setting, estimate, columns) if about is None else about.tile
     tiles, threads = estimate.tiles(len(columns)), thread_count()
     factors: list[Floats] = []
     # Only the whitening must go in order.

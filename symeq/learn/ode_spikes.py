@@ -33,8 +33,7 @@ def _spikes(values: Floats, segments: Ints) -> Flags:
 
 def without_spikes(grid: Grid, names: Sequence[str]) -> tuple[Grid, list[str]]:
     """With the spikes blank, and a message for each state that had any."""
-    values, messages = grid.values.copy(), []
-    segments = np.cumsum(np.append(0, grid.steps[:-1] == 0))
+    values, segments, messages = grid.values.copy(), grid.segment_numbers, []
     for state in np.flatnonzero(~np.isnan(values).all(axis=0)).tolist():
         seen = np.flatnonzero(~np.isnan(values[:, state]))
         if len(nodes := seen[_spikes(values[seen, state], segments[seen])]):

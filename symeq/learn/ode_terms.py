@@ -15,12 +15,11 @@ from sympy.core.function import AppliedUndef
 from symeq.dynamics.field import Library
 from symeq.errors import InputError
 from symeq.options import check_count, listing, name_of
-from symeq.terms.basis import Basis, monomials
+from symeq.terms.basis import Basis, default_basis, monomials
 from symeq.trajectories import MOST_STATES, Trajectories
 
 # The second allows the quadratic terms of the most states.
 MOST_TERMS, MOST_COLUMNS = 4000, 70_000
-_DEFAULT_COLUMNS = 750
 
 
 def _plain(expression: sympy.Expr) -> sympy.Expr:
@@ -123,11 +122,9 @@ def state_orders(data: Trajectories, order: Any, wishes: Wishes) -> list[int]:
 
 
 def _default_terms(variables: Sequence[sympy.Symbol], equations: int) -> Basis:
-    """Monomials of a degree that falls as the variables multiply, but is two at least if the limits allow."""
-    counts = {degree: math.comb(len(variables) + degree, degree) for degree in (4, 3, 2)}
-    roomy = [degree for degree, count in counts.items() if count * max(equations, 3) <= _DEFAULT_COLUMNS]
-    allowed = counts[2] <= MOST_TERMS and counts[2] * equations <= MOST_COLUMNS
-    return monomials(variables, max(roomy, default=2 if allowed else 1))
+    """As for `fit`, but quadratic at least if the limits allow, since wide libraries are screened."""
+    terms, quadratic = default_basis(variables, equations), math.comb(len(variables) + 2, 2)
+    return monomials(variables, 2) if len(terms) < quadratic <= min(MOST_TERMS, MOST_COLUMNS // equations) else terms
 
 
 def make_library(data: Trajectories, orders: Sequence[int], wishes: Wishes) -> tuple[Library, list[Basis], list[Basis]]:
@@ -164,8 +161,7 @@ def make_library(data: Trajectories, orders: Sequence[int], wishes: Wishes) -> t
         given = pick(wishes.known, None), pick(wishes.templates, None)
         known.append(sympy.Add(*(part for part in given if part is not None)))
         required.append(pick(wishes.required, Basis([])))
-        offered = pick(wishes.bases, shared if given == (None, None) else Basis([]))
-        bases.append(offered + required[-1] if required[-1] else offered)
+        bases.append(pick(wishes.bases, shared if given == (None, None) else Basis([])) + required[-1])
     if max(map(len, bases)) > MOST_TERMS or sum(map(len, bases)) > MOST_COLUMNS:
         raise InputError(
             f"The equations have {sum(map(len, bases)):,} candidate terms, and the limit is {MOST_TERMS:,} for one "

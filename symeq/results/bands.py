@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from symeq.arrays import Floats
+from symeq.arrays import Floats, covariance_root
 from symeq.dynamics.identify import NOISE_FLOOR
 from symeq.dynamics.simulate import Rates, simulate
 from symeq.errors import SimulationError
@@ -100,10 +100,7 @@ def simulation_band(
     """The same for every call, since the draws are seeded."""
     tail = (1 - level) / 2
     count = int(np.clip(round(_DRAWS_IN_TAIL / tail), _FEWEST_DRAWS, _MOST_DRAWS))
-    normal, errors = np.random.default_rng(0).standard_normal, np.sqrt(np.diag(doubts.covariance))
-    errors[errors == 0] = 1.0
-    spreads, axes = np.linalg.eigh(doubts.covariance / errors / errors[:, None])
-    root = errors[:, None] * axes * np.sqrt(np.maximum(spreads, 0.0))
+    normal, root = np.random.default_rng(0).standard_normal, covariance_root(doubts.covariance)
     modes = np.sqrt(np.where(np.arange(_DRIFT_MODES), 2, 1) / (abs(times[-1] - times[0]) or 1.0))
     draws = _Draws(
         rates,
